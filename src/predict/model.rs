@@ -22,6 +22,8 @@ pub enum Source {
     ContextSwitches,
     PageFaults,
     Interrupts,
+    /// What an entry costs beyond its price in a loop. It only widens the range.
+    ColdCaches,
     /// Refilling the TLB after each entry. It only raises the upper end.
     WorkingSet,
     /// It only lowers the lower end.
@@ -80,19 +82,15 @@ pub fn bill(costs: &Costs, usage: &Usage, already_paid: bool) -> Bill {
             .fold(Range::default(), |sum, line| sum.plus(line.2))
     };
     let entries = sum(&lines);
-    if costs.repeated && !costs.sweep.is_empty() {
-        lines.push((
-            Source::WorkingSet,
-            None,
-            Range::new(0.0, [0.0, refills(costs, usage)]),
-        ));
-    }
-    if costs.repeated && batches(usage) && entries.low > 0.0 {
-        lines.push((
-            Source::Batching,
-            None,
-            Range::new(0.0, [(BATCHED - 1.0) * entries.low, 0.0]),
-        ));
+    if costs.repeated {
+        let allowances = [
+            (Source::ColdCaches, Some(cold_caches(entries, usage))),
+            (Source::WorkingSet, refills(costs, usage)),
+            (Source::Batching, batching(entries, usage)),
+        ];
+        for (source, end) in allowances {
+            lines.extend(end.map(|end| (source, None, Range::new(0.0, [0.0, end]))));
+        }
     }
     let added = sum(&lines);
     let without = |added: f64| match already_paid {
@@ -117,8 +115,15 @@ pub fn bill(costs: &Costs, usage: &Usage, already_paid: bool) -> Bill {
     }
 }
 
+/// Unit costs come from loops, whose few lines stay in the caches and the branch predictor. Real
+/// programs paid up to as much again. One that does little between entries is such a loop itself.
+fn cold_caches(entries: Range, usage: &Usage) -> f64 {
+    let again = entries.mid.abs().min(usage.per_second.cpu);
+    again.copysign(entries.mid)
+}
+
 /// The most CPU time a second that refilling the TLB could take, if all resident memory were in use.
-fn refills(costs: &Costs, usage: &Usage) -> f64 {
+fn refills(costs: &Costs, usage: &Usage) -> Option<f64> {
     let (rates, sizes) = (
         usage.per_second,
         costs.sweep.iter().map(|point| point.bytes),
@@ -136,13 +141,15 @@ fn refills(costs: &Costs, usage: &Usage) -> f64 {
     let each = dearer.map(|point| {
         (point.added.high - costs.syscall.mid) * entries.min(rates.cpu / point.seconds)
     });
-    each.fold(0.0, f64::max)
+    (!costs.sweep.is_empty()).then(|| each.fold(0.0, f64::max))
 }
 
-fn batches(usage: &Usage) -> bool {
+/// The most CPU time a second that a subject with idle time could save, as a negative number.
+fn batching(entries: Range, usage: &Usage) -> Option<f64> {
     let rates = usage.per_second;
-    match usage.program {
+    let batches = match usage.program {
         Some(_) => rates.waits > EVENT_LOOP_WAITS * rates.cpu,
         None => rates.cpu < SATURATED * usage.cpus as f64,
-    }
+    };
+    (batches && entries.low > 0.0).then_some((BATCHED - 1.0) * entries.low)
 }

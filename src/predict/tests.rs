@@ -94,7 +94,7 @@ fn rates_times_costs_give_a_lower_bound() {
 #[test]
 fn the_sweep_gives_the_upper_end_for_the_resident_size() {
     let large = first(&micro(), &server(), State::Vulnerable, 0.8);
-    near(large.interval.unwrap()[1], 0.048 + 0.22);
+    near(large.interval.unwrap()[1], 2.0 * 0.048 + 0.22);
     assert_eq!((large.lower_bound, large.over_limit), (false, Some(false)));
     let small = Usage {
         resident: 500e3,
@@ -104,8 +104,22 @@ fn the_sweep_gives_the_upper_end_for_the_resident_size() {
         first(&micro(), &small, State::Vulnerable, 0.8)
             .interval
             .unwrap()[1],
-        0.048 + 0.022,
+        2.0 * 0.048 + 0.022,
     );
+}
+
+#[test]
+fn cold_caches_allow_as_much_again_but_no_more_than_the_work_between_entries() {
+    let upper_end = |syscalls| {
+        let usage = Usage {
+            syscalls,
+            ..server()
+        };
+        let found = first(&quick(), &usage, State::Vulnerable, 0.8);
+        found.interval.unwrap()[1]
+    };
+    near(upper_end(100e3), 2.0 * 0.048);
+    near(upper_end(10e6), 4.008 + 1.0);
 }
 
 #[test]

@@ -95,6 +95,7 @@ fn label(source: Source) -> &'static str {
         Source::ContextSwitches => "context switches",
         Source::PageFaults => "page faults",
         Source::Interrupts => "interrupts",
+        Source::ColdCaches => "cold caches, at most",
         Source::WorkingSet => "TLB refills, at most",
         Source::Batching => "batching when slowed",
     }
