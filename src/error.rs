@@ -25,6 +25,8 @@ pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     pub hint: Option<String>,
+    /// The hint says how `resume` goes on, so the run's files must stay.
+    pub resumable: bool,
 }
 
 impl Error {
@@ -33,6 +35,7 @@ impl Error {
             kind,
             message: message.into(),
             hint: None,
+            resumable: false,
         }
     }
 
@@ -59,6 +62,11 @@ impl Error {
     pub fn hint(mut self, hint: impl Into<String>) -> Self {
         self.hint = Some(hint.into());
         self
+    }
+
+    pub fn resume_hint(mut self, hint: impl Into<String>) -> Self {
+        self.resumable = true;
+        self.hint(hint)
     }
 
     /// Puts the place (a file and line, a workload) in front of the message.

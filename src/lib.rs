@@ -19,6 +19,7 @@ mod load;
 mod machine;
 mod predict;
 mod process;
+mod prose;
 mod quantity;
 mod random;
 mod report;

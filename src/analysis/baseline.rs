@@ -2,7 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::pairs::SIDE;
+use crate::data::SIDE;
 use crate::data::{Dataset, Design};
 use crate::error::{Error, Result};
 use crate::suggest;

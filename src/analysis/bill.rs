@@ -58,7 +58,7 @@ pub fn bills(data: &Dataset, cells: &Cells, comparisons: &[Comparison]) -> Vec<B
     }
     let mut by_row: IndexMap<usize, Vec<Item>> = IndexMap::new();
     for (index, comparison) in comparisons.iter().enumerate() {
-        if comparison.is_headline() {
+        if comparison.row.is_headline() {
             let info = comparison.pair.infos(data).next();
             by_row.entry(comparison.row_index).or_default().push(Item {
                 factor: comparison.pair.factors(data).join(", "),

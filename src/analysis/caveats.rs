@@ -27,14 +27,8 @@ const UNPAIRED: &str = "The sides were not measured in shuffled pairs, so whatev
 
 /// The codes of the recorded warnings that touch this workload under any of these variants.
 pub fn recorded(data: &Dataset, workload: &str, variants: &[&Levels]) -> Vec<Code> {
-    let has_all = |wanted: &Levels| {
-        let within = |levels: &&Levels| wanted.iter().all(|(f, l)| levels.get(f) == Some(l));
-        variants.iter().any(within)
-    };
-    let touching = data.warnings.iter().filter(|warning| {
-        warning.workload.as_ref().is_none_or(|own| own == workload)
-            && warning.levels.as_ref().is_none_or(has_all)
-    });
+    let touches = |warning: &&Warning| variants.iter().any(|v| warning.touches(workload, v));
+    let touching = data.warnings.iter().filter(touches);
     let codes: IndexSet<Code> = touching.map(|warning| warning.code).collect();
     codes.into_iter().collect()
 }
@@ -147,9 +141,7 @@ fn errors(data: &Dataset, cells: &Cells) -> Vec<Caveat> {
 
 fn host_differs(data: &Dataset, pair: Pair) -> Option<String> {
     let differences = hosts::unplanned(data, pair);
-    let each = differences
-        .iter()
-        .map(|d| format!("{} ({} → {})", d.what, d.before, d.after));
+    let each = differences.iter().map(ToString::to_string);
     let list = each.reduce(|list, next| list + "; " + &next)?;
     let [before, after] = pair.names(data);
     Some(format!(
@@ -178,7 +170,7 @@ fn gains_by_protection(comparison: &Comparison, direction: Ordering) -> bool {
         _ => return false,
     };
     let gain = |harm: f64| if direction.is_gt() { -harm } else { harm };
-    comparison.is_headline() && comparison.harm().is_some_and(|harm| gain(harm) > clear)
+    comparison.row.is_headline() && comparison.harm().is_some_and(|harm| gain(harm) > clear)
 }
 
 fn implausible(data: &Dataset, pair: Pair, direction: Ordering) -> String {

@@ -2,11 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::data::{Dataset, Row, Sample};
+use crate::data::{Dataset, MOST_FAILED, Row, Sample};
 use crate::stats::median;
-
-/// A run in which more than this share failed did other work than the rest.
-pub const MOST_FAILED: f32 = 0.01;
 
 /// One variant's values of one row.
 #[derive(Debug)]

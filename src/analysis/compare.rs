@@ -7,8 +7,9 @@ use super::contrast::{Contrast, Counting, Reason};
 use super::findings::{Comparison, Group, Proof, Side, Summary, Unmatched};
 use super::pairs::Pair;
 use super::verdict::{Outcome, as_change, judge};
-use super::{caveats, drift, hosts};
-use crate::data::{Code, Dataset, Design, Row};
+use super::{caveats, clock, drift, hosts};
+use crate::data::{Code, Dataset};
+use crate::import;
 
 pub fn summaries(data: &Dataset, cells: &Cells) -> Vec<Summary> {
     let mut summaries = Vec::new();
@@ -61,7 +62,7 @@ pub fn compare(
 
 /// Sides were measured apart, so their rounds never pair, whatever their numbers.
 fn counting(data: &Dataset, pair: Pair) -> Counting {
-    if data.design != Design::Sides {
+    if !data.is_apart() {
         Counting::Rounds
     } else if hosts::differences(data, pair).iter().any(|d| d.boots) {
         Counting::Boots
@@ -80,15 +81,17 @@ fn comparison(
 ) -> Comparison {
     let row = &data.rows[row_index];
     let levels = pair.levels(data);
-    let warnings = caveats::recorded(data, &row.workload, &levels);
+    let mut warnings = caveats::recorded(data, &row.workload, &levels);
+    if import::base_unit(&row.unit).better.is_some() {
+        warnings.retain(|code| *code != Code::GuessedDirection);
+    }
     let observed = warnings.contains(&Code::Observed);
     let counting = if observed { Counting::Hosts } else { counting };
     let mut contrast = Contrast::ratio(baseline, other, counting);
     if pair.switched(data, &row.workload) == Some(false) {
         contrast.obstacle = Some(Reason::NoEffect);
-    } else if contrast.obstacle.is_none() && clock_is_coarse(row, baseline, other, margin) {
-        contrast.obstacle = Some(Reason::CoarseClock);
-        contrast.estimate = None;
+    } else if contrast.obstacle.is_none() {
+        clock::allow_for_ticks(&mut contrast, row, [baseline, other], margin);
     }
     let side = |index: usize, cell: &Cell| Side {
         levels: levels[index].clone(),
@@ -107,18 +110,6 @@ fn comparison(
         row_index,
         contrast,
     }
-}
-
-/// `time` prints hundredths or thousandths of a second. Runs that all print the same figure, a tick
-/// or less from the other side's, show the clock's step and not the program's steadiness.
-fn clock_is_coarse(row: &Row, baseline: &Cell, other: &Cell, margin: f64) -> bool {
-    let constant = |cell: &Cell| cell.values().all(|value| value == cell.median);
-    let (a, b) = (baseline.median, other.median);
-    let coarse = |tick: f64| {
-        let on_tick = |value: f64| (value / tick - (value / tick).round()).abs() < 1e-6;
-        on_tick(a) && on_tick(b) && (a - b).abs() < 1.5 * tick && tick > margin * a.min(b)
-    };
-    row.unit == "s" && constant(baseline) && constant(other) && (coarse(0.01) || coarse(0.001))
 }
 
 /// A run stops when a state slips, so every recorded round is a proven one.
@@ -150,4 +141,10 @@ pub fn unmatched(data: &Dataset, cells: &Cells, pairs: &[Pair]) -> Vec<Unmatched
         row: data.rows[row].clone(),
     };
     lonely.into_iter().map(unmatched).collect()
+}
+
+pub fn not_measured(data: &Dataset) -> Vec<String> {
+    let given_up = data.warnings.iter().filter(|w| w.code == Code::NotMeasured);
+    let names = given_up.filter_map(|warning| warning.workload.clone());
+    Vec::from_iter(names.filter(|name| data.rows.iter().all(|row| row.workload != *name)))
 }

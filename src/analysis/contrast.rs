@@ -3,7 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::cells::{Cell, MOST_FAILED, across_rounds};
+use super::cells::{Cell, across_rounds};
+use crate::data::MOST_FAILED;
 use crate::stats::{Estimate, TRIM_FROM, mean};
 
 /// One stray round puts the plain mean one standard error from the trimmed one. Two in the same
@@ -51,6 +52,8 @@ pub struct Contrast {
     /// How many independent values each cell gave.
     pub counts: Vec<usize>,
     pub paired: bool,
+    /// What `counts` counts, in the plural.
+    pub counted: &'static str,
     /// Why no verdict is possible, whatever the figures.
     pub obstacle: Option<Reason>,
 }
@@ -113,18 +116,27 @@ impl Contrast {
             within_boot: None,
             counts: vec![ratios.len(); cells.len()],
             paired: true,
+            counted: "rounds",
             obstacle: estimate.is_none().then_some(Reason::SingleRun),
         })
     }
 
     fn by_run(cells: &[&Cell], weights: &[f64]) -> Self {
         let sides = cells.iter().map(|cell| cell.values().collect());
-        Self::unpaired(sides, weights, Reason::SingleRun)
+        let in_rounds = cells.iter().all(|cell| cell.has_rounds);
+        Self {
+            counted: if in_rounds { "rounds" } else { "runs" },
+            ..Self::unpaired(sides, weights, Reason::SingleRun)
+        }
     }
 
     fn by_boot(cells: &[&Cell], weights: &[f64], if_single: Reason) -> Self {
         let sides = cells.iter().map(|cell| cell.by_boot());
         let mut contrast = Self::unpaired(sides, weights, if_single);
+        contrast.counted = match if_single {
+            Reason::Observed => "hosts",
+            _ => "boots",
+        };
         if contrast.obstacle == Some(Reason::SingleBoot) {
             let runs = Self::by_run(cells, weights);
             contrast.centre = runs.centre;

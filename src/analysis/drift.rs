@@ -57,9 +57,10 @@ pub fn net_out(
     Controls::Drifted(change)
 }
 
-/// A slower clock changes no sizes or counts.
+/// A slower clock changes no sizes, counts or shares.
 fn follows_speed(comparison: &Comparison) -> bool {
-    !matches!(comparison.row.unit.as_str(), "B" | "count")
+    let unit = comparison.row.unit.to_lowercase();
+    !["b", "kb", "mb", "gb", "tb", "count", "%"].contains(&unit.as_str())
 }
 
 /// Most controls moved clearly that way. Without intervals, three in four must agree.

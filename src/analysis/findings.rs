@@ -32,6 +32,9 @@ pub struct Report {
     pub warnings: Vec<Caveat>,
     #[serde(skip)]
     pub groups: Vec<Group>,
+    /// The workloads that were asked for and could not run.
+    #[serde(skip)]
+    pub not_measured: Vec<String>,
 }
 
 /// One metric of one workload under one variant.
@@ -117,11 +120,6 @@ impl Report {
 }
 
 impl Comparison {
-    /// A primary row that is no control: what the user came to learn about.
-    pub fn is_headline(&self) -> bool {
-        self.row.primary && !self.row.control
-    }
-
     /// The log of the change, positive where it is for the worse.
     pub fn harm(&self) -> Option<f64> {
         Some(self.contrast.centre? * super::verdict::worse_sign(&self.row))

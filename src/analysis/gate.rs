@@ -2,7 +2,7 @@
 
 use super::findings::{Comparison, Report};
 use super::verdict::{Verdict, worse_sign};
-use crate::data::{Code, Row};
+use crate::data::Code;
 
 #[derive(Debug)]
 pub enum Gate<'a> {
@@ -13,13 +13,13 @@ pub enum Gate<'a> {
     Undecided(Vec<&'a Comparison>),
     /// A primary row is on one side only.
     Unmatched,
+    /// This workload could not run.
+    NotMeasured(&'a str),
     NothingCompared,
 }
 
 pub fn gate(report: &Report, limit: f64) -> Gate<'_> {
-    // A control is there to judge the measurement, and is nobody's workload.
-    let decides = |row: &Row| row.primary && !row.control;
-    let primary = || report.comparisons.iter().filter(|c| decides(&c.row));
+    let primary = || report.comparisons.iter().filter(|c| c.row.is_headline());
     let above: Vec<_> = primary().filter(|c| is_above(c, limit)).collect();
     let undecided: Vec<_> = primary().filter(|c| !is_short(c, limit)).collect();
     if !above.is_empty() {
@@ -28,8 +28,14 @@ pub fn gate(report: &Report, limit: f64) -> Gate<'_> {
         Gate::Undecided(undecided)
     } else if primary().next().is_none() {
         Gate::NothingCompared
-    } else if report.unmatched.iter().any(|lonely| decides(&lonely.row)) {
+    } else if report
+        .unmatched
+        .iter()
+        .any(|lonely| lonely.row.is_headline())
+    {
         Gate::Unmatched
+    } else if let Some(workload) = report.not_measured.first() {
+        Gate::NotMeasured(workload)
     } else {
         Gate::Passed
     }
@@ -50,8 +56,7 @@ fn is_above(comparison: &Comparison, limit: f64) -> bool {
 fn is_short(comparison: &Comparison, limit: f64) -> bool {
     let untrimmed = comparison.outcome.mean_change;
     // What looks like a gain is a loss if the guess was wrong.
-    let guessed = comparison.warnings.contains(&Code::GuessedDirection)
-        && !["s", "1/s", "B/s", "B"].contains(&comparison.row.unit.as_str());
+    let guessed = comparison.warnings.contains(&Code::GuessedDirection);
     let within = |end: &f64| {
         if guessed {
             end.abs() <= limit

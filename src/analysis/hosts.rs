@@ -7,15 +7,16 @@ use serde::Serialize;
 
 use super::pairs::Pair;
 use crate::data::{Dataset, Design, Levels};
+use crate::factor::{HOST_PREFIX, PLACE};
 use crate::host::{Difference, HostState};
 
-/// Factors that change the platform on purpose, each with the words in the names of what it changes.
+/// What a factor changes on purpose, besides the difference of its own name.
 const CHANGES: [(&str, &[&str]); 5] = [
-    ("cpu", &["cpu", "microcode", "pcid", "smt"]),
-    ("smt", &["smt", "cpus", "count"]),
-    ("cmdline", &["pcid", "smt", "thp", "cpus", "count"]),
-    ("mitigations", &["smt", "cpus", "count"]),
-    ("place", &[""]),
+    ("cpu", &["microcode", "PCID", "INVPCID", "SMT", "CPU count"]),
+    ("pcid", &["INVPCID"]),
+    ("smt", &["CPU count"]),
+    ("cmdline", &["PCID", "INVPCID", "SMT", "THP", "CPU count"]),
+    ("mitigations", &["SMT", "CPU count"]),
 ];
 
 /// The machine that one variant ran on.
@@ -58,11 +59,11 @@ pub fn differences(data: &Dataset, pair: Pair) -> Vec<Difference> {
 /// the runner's to report, as `side-effect`.
 pub fn unplanned(data: &Dataset, pair: Pair) -> Vec<Difference> {
     let mut differences = differences(data, pair);
-    if data.design != Design::Sides {
+    if !data.is_apart() {
         let factors = pair.factors(data);
         differences.retain(|difference| {
-            let what = difference.what.to_lowercase();
-            let planned = factors.iter().any(|factor| changes(factor, &what));
+            let what = &difference.what;
+            let planned = factors.iter().any(|factor| changes(factor, what));
             !(difference.mitigation || what == "cmdline" || planned)
         });
     }
@@ -70,8 +71,7 @@ pub fn unplanned(data: &Dataset, pair: Pair) -> Vec<Difference> {
 }
 
 fn changes(factor: &str, what: &str) -> bool {
-    let factor = factor.strip_prefix("host.").unwrap_or(factor);
-    let listed = CHANGES.iter().filter(|(name, _)| *name == factor);
-    let mut words = listed.flat_map(|(_, words)| *words);
-    what.contains(&factor.to_lowercase()) || words.any(|word| what.contains(word))
+    let factor = factor.strip_prefix(HOST_PREFIX).unwrap_or(factor);
+    let listed = |(name, changes): &(&str, &[&str])| *name == factor && changes.contains(&what);
+    factor == PLACE || factor.eq_ignore_ascii_case(what) || CHANGES.iter().any(listed)
 }

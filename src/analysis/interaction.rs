@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::cells::Cells;
 use super::contrast::{Contrast, Counting, Reason};
-use super::pairs::{Pair, key};
+use super::pairs::Pair;
 use super::verdict::{Outcome, as_change, judge};
 use super::{caveats, protection};
 use crate::data::{Code, Dataset, Design, Levels, Row};
@@ -65,14 +65,14 @@ pub fn interactions(
 
 fn squares(data: &Dataset, baseline: usize) -> Vec<Square<'_>> {
     let variants = data.variants.iter().enumerate();
-    let index: HashMap<_, _> = variants.map(|(index, v)| (key(&v.levels), index)).collect();
+    let index: HashMap<_, _> = variants.map(|(index, v)| (v.levels.key(), index)).collect();
     let square = |both: usize| {
         let from_baseline = |other| Pair { baseline, other };
         let mut factors: [&str; 2] = from_baseline(both).factors(data).try_into().ok()?;
         let alone = |factor: &str| {
             let mut levels = data.variants[baseline].levels.clone();
             levels.set(factor, data.variants[both].levels.get(factor)?);
-            index.get(&key(&levels)).copied()
+            index.get(&levels.key()).copied()
         };
         let mut sides = [alone(factors[0])?, alone(factors[1])?];
         // The question is what a protection costs, whichever factor was named first.

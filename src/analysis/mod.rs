@@ -4,6 +4,7 @@ mod baseline;
 mod bill;
 mod caveats;
 mod cells;
+mod clock;
 mod compare;
 mod contrast;
 mod drift;
@@ -30,7 +31,6 @@ pub use drift::Controls;
 pub use findings::{Caveat, Comparison, Group, Proof, Report, Summary};
 pub use gate::{Gate, gate};
 pub use interaction::Interaction;
-pub use pairs::SIDE;
 pub use verdict::{Outcome, Verdict};
 pub use width::half_width;
 
@@ -54,6 +54,7 @@ pub fn analyse(data: &Dataset, baseline: usize, margin: f64) -> Report {
         hosts: hosts::hosts(data, &pairs),
         unmatched: compare::unmatched(data, &cells, &pairs),
         warnings: Vec::new(),
+        not_measured: compare::not_measured(data),
         comparisons,
         groups,
     };

@@ -2,10 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::data::{Dataset, Design, FactorInfo, Levels};
+use crate::data::{Dataset, Design, FactorInfo, Levels, SIDE};
 
-/// The factor of `compare`.
-pub const SIDE: &str = "side";
 /// The factor that turns every mitigation off in a breakdown.
 pub const ALL_MITIGATIONS: &str = "mitigations";
 const PLACEBO: &str = "placebo";
@@ -36,8 +34,8 @@ pub fn pairs(data: &Dataset, baseline: usize) -> Vec<Pair> {
 fn across_sides(data: &Dataset, baseline: usize) -> Vec<Pair> {
     let levels = |variant: usize| &data.variants[variant].levels;
     let within_side = |variant: usize| {
-        let mut key = key(levels(variant));
-        key.retain(|(factor, _)| *factor != SIDE);
+        let mut key = levels(variant).key();
+        key.retain(|(factor, _)| factor != SIDE);
         key
     };
     let (first, rest): (Vec<usize>, Vec<usize>) = (0..data.variants.len())
@@ -48,13 +46,6 @@ fn across_sides(data: &Dataset, baseline: usize) -> Vec<Pair> {
         Some(Pair { baseline, other })
     };
     rest.into_iter().filter_map(pair).collect()
-}
-
-/// Levels in a form that can be looked up, whatever the order of their factors.
-pub fn key(levels: &Levels) -> Vec<(&str, &str)> {
-    let mut key: Vec<_> = levels.iter().collect();
-    key.sort_unstable();
-    key
 }
 
 impl Pair {

@@ -145,6 +145,46 @@ fn a_coarse_clock_proves_nothing() {
 }
 
 #[test]
+fn a_stray_tick_does_not_make_a_coarse_clock_fine() {
+    let mut data = off_and_on();
+    add(&mut data, timed("short"), &[0.02, 0.02], 100, 0.0);
+    data.samples.last_mut().unwrap().value = 0.03;
+    add(&mut data, timed("two ticks"), &[0.10, 0.12], 3, 0.0);
+    let report = report(&data);
+    let expected = [unclear(Reason::CoarseClock), (Verdict::Worse, None)];
+    assert_eq!(outcomes(&report), expected);
+    let [low, high] = report.comparisons[1].outcome.interval.unwrap();
+    assert!(low < 0.1 && high > 0.3, "{low} {high}");
+}
+
+#[test]
+fn a_workload_that_never_ran_does_not_pass_the_gate() {
+    let mut data = off_and_on();
+    add(&mut data, timed("work"), &[1.0, 1.0], 10, 0.001);
+    assert!(matches!(gate(&report(&data), 0.05), Gate::Passed));
+    let warning = crate::data::Warning::new(Code::NotMeasured, "no epoll here");
+    data.warnings.push(warning.of_workload("epoll"));
+    assert!(matches!(
+        gate(&report(&data), 0.05),
+        Gate::NotMeasured("epoll")
+    ));
+}
+
+#[test]
+fn runs_on_different_kernels_count_boots_in_one_file_too() {
+    let mut data = dataset(Design::Matrix, &["system=old", "system=new"]);
+    add(&mut data, timed("work"), &[1.0, 1.3], 3, 0.01);
+    data.samples
+        .iter_mut()
+        .for_each(|sample| (sample.round, sample.boot) = (None, None));
+    data.variants[0].host = host("4.14.8", State::Vulnerable);
+    data.variants[1].host = host("4.14.8", State::Mitigated);
+    let report = report(&data);
+    assert_eq!(outcomes(&report), [unclear(Reason::SingleBoot)]);
+    assert!(codes(&report).contains(&Code::HostDiffers));
+}
+
+#[test]
 fn drift_is_netted_out_unless_noise_or_the_factor_explains_it() {
     let drifting = |noise| {
         let mut data = off_and_on();

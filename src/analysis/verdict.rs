@@ -34,6 +34,9 @@ pub struct Outcome {
     pub reason: Option<Reason>,
     /// About how many rounds, runs or boots a side would give a verdict.
     pub rounds_needed: Option<u32>,
+    /// Which of them, in the plural.
+    #[serde(skip)]
+    pub counted: &'static str,
 }
 
 /// From a log ratio. It stays finite, since JSON has no infinity.
@@ -82,6 +85,7 @@ fn figures(contrast: &Contrast) -> Outcome {
         interval: contrast.estimate.map(|e| e.interval().map(as_change)),
         mean_change: contrast.untrimmed.map(as_change),
         reason: contrast.obstacle,
+        counted: contrast.counted,
         ..Outcome::default()
     }
 }

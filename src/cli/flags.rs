@@ -62,7 +62,7 @@ pub struct ExperimentFlags {
     /// Keep the program under test on these CPUs, such as 1 or 0,2-3
     #[arg(long, value_name = "CPUS", help_heading = "Where")]
     pin: Option<String>,
-    /// How long one boot may take; a trial ends after once or twice this without spectax [default: 10m]
+    /// How long one boot may take; a trial ends after once or twice this without spectax [default: 10m; a guest: 1m, emulated 5m]
     #[arg(long, value_name = "TIME", help_heading = "Changing the machine", value_parser = flag(quantity::duration))]
     boot_timeout: Option<Duration>,
     /// Print the kernel parameters for each boot, for you to set; `resume` checks them

@@ -6,6 +6,7 @@ use super::{Exit, output};
 use crate::analysis::Report;
 use crate::error::{Context, Error, Result};
 use crate::fleet::{self, File, Fleet, Hosts};
+use crate::prose::{list, printable};
 use crate::report::{Format, Plain};
 
 const LIMIT_MIB: u64 = 64;
@@ -61,8 +62,14 @@ pub fn gate(fleet: &Fleet, apply_limit: impl Fn(&Report) -> Exit) -> Exit {
     let doubt = match exits.as_slice() {
         _ if exits.contains(&Exit::AboveLimit) => return Exit::AboveLimit,
         _ if exits.contains(&Exit::CouldNotTell) => return Exit::CouldNotTell,
-        [] => "no host compared anything",
-        _ if !fleet.unread.is_empty() => "not every file was read",
+        [] => "no host compared anything".to_owned(),
+        _ if !fleet.unread.is_empty() => "not every file was read".to_owned(),
+        _ if !fleet.doubtful.is_empty() => {
+            let hosts = printable(&list(&fleet.doubtful, 5));
+            format!(
+                "a primary row is missing or unsound on {hosts}, as `spectax report` on its file shows"
+            )
+        }
         _ => return Exit::Done,
     };
     output::log(&format!("--fail-above cannot tell: {doubt}"));

@@ -16,7 +16,7 @@ pub struct Args {
     /// A study, to print its experiment file; or a workload, group or factor, to see its details
     name: Option<String>,
     /// The same as giving a study's name alone
-    #[arg(long, value_name = "NAME", conflicts_with = "name")]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["name", "format"])]
     study: Option<String>,
     /// The machine to ask: local, or ssh://[user@]host[:port]
     #[arg(long, value_name = "HOST", default_value = "local", value_parser = output::flag(Machine::parse))]
@@ -34,9 +34,12 @@ enum Format {
 
 pub fn run(args: &Args) -> Result<Exit> {
     let name = args.name.as_deref().map(|name| name.trim().to_lowercase());
-    // `redis` is a workload too, and the study wins: its options are in the full list.
+    // `redis` is a workload too. The study wins, unless JSON is asked for.
+    let as_study = name
+        .as_deref()
+        .filter(|_| matches!(args.format, Format::Table));
     let study = args.study.as_deref().map(Study::find).transpose()?;
-    if let Some(study) = study.or_else(|| Study::find(name.as_deref()?).ok()) {
+    if let Some(study) = study.or_else(|| Study::find(as_study?).ok()) {
         return output::print(study.text).map(|()| Exit::Done);
     }
     let mut catalogue = catalogue(&args.on)?;

@@ -6,6 +6,7 @@ mod inspect;
 mod list;
 mod manual;
 mod output;
+mod plan;
 mod predict;
 mod progress;
 mod report;

@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use anstyle::{AnsiColor, Style};
 
 use crate::error::{Context, Error, Result};
+use crate::prose::printable_lines;
 
 /// Colour is dropped where stdout is no terminal. A reader that has left (`| head`) is no error.
 pub fn print(text: &str) -> Result<()> {
@@ -25,17 +26,13 @@ pub fn log(line: &str) {
 
 pub fn error(error: &Error) {
     let (red, bold) = (AnsiColor::Red.on_default().bold(), Style::new().bold());
-    log(&format!("{red}error:{red:#} {}", printable(&error.message)));
+    log(&format!(
+        "{red}error:{red:#} {}",
+        printable_lines(&error.message)
+    ));
     if let Some(hint) = &error.hint {
-        log(&format!("{bold}hint:{bold:#} {}", printable(hint)));
+        log(&format!("{bold}hint:{bold:#} {}", printable_lines(hint)));
     }
-}
-
-/// Errors quote files and other programs' output, which must not steer the terminal.
-pub fn printable(text: &str) -> String {
-    anstream::adapter::strip_str(text)
-        .to_string()
-        .replace(|c: char| c.is_control() && c != '\n' && c != '\t', "")
 }
 
 /// Lets a clap value parser show our error and its hint.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::output;
+use crate::prose::printable_lines;
 use crate::quantity::about;
 use crate::runner::Observer;
 
@@ -36,7 +37,7 @@ impl Progress {
 
 impl Observer for Progress {
     fn log(&mut self, line: &str) {
-        let write = || output::log(&output::printable(line));
+        let write = || output::log(&printable_lines(line));
         match &self.bar {
             Some(bar) if self.shown.is_some() => bar.suspend(write),
             _ => write(),
@@ -48,7 +49,7 @@ impl Observer for Progress {
         let text = || {
             (
                 format!("{} left,", about(left.max(Duration::from_secs(1)))),
-                output::printable(doing),
+                printable_lines(doing),
             )
         };
         match &self.bar {

@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
+use clap::ValueEnum;
+
 use super::{Exit, fleet, output};
 use crate::analysis::{self, Comparison, Gate, Report};
 use crate::data::Dataset;
 use crate::error::Result;
+use crate::prose::{list, printable};
 use crate::report::{self, Format};
 use crate::{import, quantity};
 
@@ -58,22 +61,33 @@ impl ReportFlags {
         self.baseline(data).map(drop)
     }
 
+    /// As arguments for another spectax.
+    pub fn words(&self) -> Vec<String> {
+        let percent = |share: f64| format!("{}%", share * 100.0);
+        let format = self.format.to_possible_value();
+        let values = [
+            ("format", format.map(|format| format.get_name().to_owned())),
+            ("baseline", self.baseline.clone()),
+            ("margin", Some(percent(self.margin))),
+            ("fail-above", self.fail_above.map(percent)),
+        ];
+        let word = |(flag, value): (_, Option<String>)| Some(format!("--{flag}={}", value?));
+        values.into_iter().filter_map(word).collect()
+    }
+
     /// Analyses, prints, and applies `--fail-above`.
     pub fn print(&self, data: &Dataset) -> Result<Exit> {
         let baseline = self.baseline(data)?;
-        let report = analysis::analyse(data, baseline.unwrap_or(0), self.margin);
-        let levels = baseline.map(|variant| &data.variants[variant].levels);
-        output::print(&report::render(self.format, &report, data, levels)?)?;
+        let report = analysis::analyse(data, baseline, self.margin);
+        output::print(&report::render(self.format, &report, data, baseline)?)?;
         Ok(self
             .fail_above
             .map_or(Exit::Done, |limit| apply_limit(&report, limit)))
     }
 
-    fn baseline(&self, data: &Dataset) -> Result<Option<usize>> {
+    fn baseline(&self, data: &Dataset) -> Result<usize> {
         let wanted = self.baseline.as_deref();
-        wanted
-            .map(|wanted| analysis::find_baseline(data, wanted))
-            .transpose()
+        wanted.map_or(Ok(0), |wanted| analysis::find_baseline(data, wanted))
     }
 }
 
@@ -83,7 +97,7 @@ fn apply_limit(report: &Report, limit: f64) -> Exit {
             let variant = c.other.levels.apart_from(&c.baseline.levels);
             format!("{} ({variant})", report::name(&c.row))
         };
-        report::printable(&report::list(rows.iter().map(named), 5))
+        printable(&list(rows.iter().map(named), 5))
     };
     let cannot_tell = |why: &str| (Exit::CouldNotTell, format!("cannot tell: {why}"));
     let (exit, finding) = match analysis::gate(report, limit) {
@@ -99,6 +113,7 @@ fn apply_limit(report: &Report, limit: f64) -> Exit {
             cannot_tell(&format!("the data allow either answer for {}", names(rows)))
         }
         Gate::Unmatched => cannot_tell("a primary row was found on one side only"),
+        Gate::NotMeasured(name) => cannot_tell(&format!("{} did not run", printable(name))),
         Gate::NothingCompared => cannot_tell("no primary row was compared"),
     };
     output::log(&format!("--fail-above {finding}"));

@@ -4,6 +4,7 @@ use crate::error::{Error, Result};
 use crate::machine::Pending;
 use crate::machine::boot::{Boot, Resumer};
 use crate::process;
+use crate::prose::printable_lines;
 use crate::target::{Machine, Rebooter};
 
 /// Undo whatever a killed run left changed
@@ -87,6 +88,6 @@ pub fn run(args: &Args) -> Result<Exit> {
 }
 
 fn list(changes: &[String]) -> String {
-    let line = |change: &String| format!("  {}\n", output::printable(change));
+    let line = |change: &String| format!("  {}\n", printable_lines(change));
     changes.iter().map(line).collect()
 }

@@ -6,14 +6,16 @@ use std::time::{Instant, SystemTime};
 use super::flags::ExperimentFlags;
 use super::progress::Progress;
 use super::report::ReportFlags;
-use super::{Exit, output};
+use super::{Exit, output, plan};
 use crate::data::Dataset;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::experiment::{Draft, Experiment};
 use crate::host::HostState;
+use crate::prose::count;
+use crate::prose::printable_lines;
 use crate::report::{inspect::Inspection, inspect_text};
 use crate::results::{Contents, Writer};
-use crate::runner::{self, Consent, Observer, Reboots, Saved, Stage};
+use crate::runner::{self, Consent, Observer, Saved, Stage};
 use crate::schedule::Budget;
 use crate::{process, random};
 
@@ -84,7 +86,8 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
     let mut progress = Progress::new();
     stage.look_for_other_runs(&experiment.targets, None, &mut progress)?;
     if !args.dry_run {
-        stage.check(&experiment, args.consent, &mut progress)?;
+        stage.check_effect(&experiment)?;
+        stage.check(args.consent, &mut progress)?;
     }
     let changes = stage.describe(&experiment)?;
     if args.dry_run {
@@ -94,7 +97,7 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
                 hint.unwrap_or_default()
             ));
         }
-        return output::print(&output::printable(&plan(&experiment, &changes)))
+        return output::print(&printable_lines(&plan::render(&experiment, &changes)))
             .map(|()| Exit::Done);
     }
     let (writer, saved) = runner::create(&path, &experiment, &mut progress)?;
@@ -103,7 +106,15 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
         Budget::of(&experiment),
         path.display()
     ));
-    go(stage, saved, writer, progress, started, &args.report)
+    go(
+        stage,
+        saved,
+        writer,
+        progress,
+        started,
+        args.consent,
+        &args.report,
+    )
 }
 
 pub fn resume(args: &ResumeArgs) -> Result<Exit> {
@@ -130,33 +141,46 @@ pub fn resume(args: &ResumeArgs) -> Result<Exit> {
     let _supervision = Supervision::start()?;
     let mut progress = Progress::new();
     let rounds = so_far.rounds;
-    let mut stage = match Stage::new(&saved.experiment) {
+    let mut take_up = || {
+        let mut stage = Stage::new(&saved.experiment)?;
+        stage.look_for_other_runs(&saved.experiment.targets, Some(&saved.id), &mut progress)?;
+        stage.recall(&saved);
+        stage.check(args.consent, &mut progress).map(|()| stage)
+    };
+    let stage = match take_up() {
         Ok(stage) => stage,
         Err(failure) => {
-            return stopped(Reboots::abandon(
+            let (saved, writer) = (&mut saved, &mut writer);
+            return stopped(runner::abandon(
                 failure,
                 args.consent,
-                &mut saved,
-                &mut writer,
+                saved,
+                writer,
                 &mut progress,
             ));
         }
     };
-    stage.look_for_other_runs(&saved.experiment.targets, Some(&saved.id), &mut progress)?;
-    stage.recall(&saved);
-    stage.check(&saved.experiment, args.consent, &mut progress)?;
     progress.log(&format!(
-        "Going on after {rounds} complete rounds. Budget for the whole run: {}.",
+        "Going on after {}. Budget for the whole run: {}.",
+        count(rounds, "complete round"),
         Budget::of(&saved.experiment)
     ));
-    go(stage, saved, writer, progress, started, &args.report)
+    go(
+        stage,
+        saved,
+        writer,
+        progress,
+        started,
+        args.consent,
+        &args.report,
+    )
 }
 
 fn complete(mut draft: Draft, args: &RunArgs) -> Result<Experiment> {
     let study =
         args.experiment.study.is_some() && args.experiment.vary.is_empty() && !draft.breakdown;
     if study && draft.targets.vm.is_none() {
-        let host = Stage::survey(&draft.targets, false)?;
+        let host = Stage::survey(&draft, false)?;
         draft.choose_pti_switch(
             &host,
             args.consent.allow_system_changes,
@@ -164,7 +188,7 @@ fn complete(mut draft: Draft, args: &RunArgs) -> Result<Experiment> {
         )?;
     }
     let host = if draft.depends_on_host() {
-        Stage::survey(&draft.targets, true)?
+        Stage::survey(&draft, true)?
     } else {
         HostState::default()
     };
@@ -180,11 +204,15 @@ fn go(
     mut writer: Writer,
     mut progress: Progress,
     started: Instant,
+    consent: Consent,
     report: &ReportFlags,
 ) -> Result<Exit> {
+    saved.report_flags = report.words();
     let ran = runner::run(stage, &mut saved, &mut writer, &mut progress, started);
     drop(progress);
     let (Contents { data, rounds, .. }, path) = (writer.contents(), writer.path().display());
+    let complete = count(rounds, "complete round");
+    let resume = consent.resume_command(writer.path());
     match ran {
         Ok(()) => report.print(data),
         Err(error) if error.kind == ErrorKind::Rebooting => stopped(error),
@@ -193,21 +221,14 @@ fn go(
                 report.print(data)?;
             }
             output::log(&format!(
-                "Interrupted after {rounds} complete rounds. `spectax resume {path}` goes on."
+                "Interrupted after {complete}. `{resume}` goes on."
             ));
             Ok(Exit::Interrupted)
         }
-        Err(error)
-            if error
-                .hint
-                .as_ref()
-                .is_some_and(|hint| hint.contains("spectax resume")) =>
-        {
-            Err(error)
-        }
+        Err(error) if error.resumable => Err(error),
         Err(error) if *rounds > 0 || saved.experiment.reboots() => {
             output::log(&format!(
-                "{path} holds {rounds} complete rounds: `spectax report` shows them, and `spectax resume` goes on."
+                "{path} holds {complete}: `spectax report` shows what there is, and `{resume}` goes on."
             ));
             Err(error)
         }
@@ -225,7 +246,7 @@ fn stopped(error: Error) -> Result<Exit> {
     if error.kind != ErrorKind::Rebooting {
         return Err(error);
     }
-    output::log(&output::printable(&error.message));
+    output::log(&printable_lines(&error.message));
     Ok(Exit::Interrupted)
 }
 
@@ -234,47 +255,4 @@ fn fresh_name() -> PathBuf {
     let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
     let time = now.replace(['-', ':', 'Z'], "").replace('T', "-");
     format!("spectax-{time}-{:03x}.jsonl", random::number() % 0x1000).into()
-}
-
-fn plan(experiment: &Experiment, changes: &[String]) -> String {
-    let list = |title: &str, items: Vec<String>| {
-        format!(
-            "{title}:\n{}",
-            items
-                .iter()
-                .map(|item| format!("  {item}\n"))
-                .collect::<String>()
-        )
-    };
-    let variants = experiment
-        .variants
-        .iter()
-        .map(|variant| match variant.to_string() {
-            levels if levels.is_empty() => "the machine as it is (a baseline)".to_owned(),
-            levels => levels,
-        });
-    let workloads: Vec<&str> = experiment
-        .workloads
-        .iter()
-        .map(|spec| spec.name.as_str())
-        .collect();
-    let workloads = textwrap::wrap(
-        &workloads.join(", "),
-        textwrap::Options::new(78).word_splitter(textwrap::WordSplitter::NoHyphenation),
-    )
-    .into_iter()
-    .map(String::from)
-    .collect();
-    let changes = if changes.is_empty() {
-        vec!["none outside the run's own processes".to_owned()]
-    } else {
-        changes.to_vec()
-    };
-    format!(
-        "{}{}{}Expected duration: {}\nNothing was measured or changed.\n",
-        list("Variants, shuffled anew in each round", variants.collect()),
-        list("Workloads", workloads),
-        list("Changes and boots", changes),
-        Budget::of(experiment),
-    )
 }

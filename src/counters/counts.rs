@@ -72,10 +72,6 @@ pub fn numbers(words: &str) -> Vec<f64> {
     words.split_whitespace().map(number).collect()
 }
 
-pub fn seconds(ticks: f64) -> f64 {
-    ticks / rustix::param::clock_ticks_per_second() as f64
-}
-
 pub fn bytes(pages: f64) -> f64 {
     pages * rustix::param::page_size() as f64
 }

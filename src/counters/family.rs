@@ -7,41 +7,8 @@ use std::path::Path;
 use indexmap::IndexSet;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::counts::{Counts, bytes, field, ids, numbers, seconds, text};
-use crate::process;
-
-/// A process id with its start time, since ids are used again.
-pub type Identity = (u32, u64);
-
-/// `/proc/PID/stat`
-pub struct Stat {
-    pub identity: Identity,
-    pub name: String,
-    pub ended: bool,
-    /// From the state on, which is field 3 in proc(5).
-    fields: Vec<f64>,
-}
-
-impl Stat {
-    pub fn read(pid: u32) -> io::Result<Self> {
-        let line = text(format!("/proc/{pid}/stat"))?;
-        let (front, rest) = line.rsplit_once(") ").ok_or(io::ErrorKind::NotFound)?;
-        let mut stat = Self {
-            identity: (pid, 0),
-            name: front.split_once('(').unwrap_or_default().1.to_owned(),
-            ended: false,
-            fields: numbers(rest),
-        };
-        stat.identity.1 = stat.field(22) as u64;
-        // A main thread that has left before the others shows as a zombie too.
-        stat.ended = rest.starts_with(['Z', 'X']) && stat.field(20) <= 1.0;
-        Ok(stat)
-    }
-
-    fn field(&self, number: usize) -> f64 {
-        self.fields.get(number - 3).copied().unwrap_or(0.0)
-    }
-}
+use super::counts::{Counts, bytes, field, ids, numbers, text};
+use crate::process::{self, Identity, Spent, Stat, tick_seconds};
 
 /// Reads and writes, with those of the children that the process has waited for.
 pub fn transfers(process: impl std::fmt::Display) -> io::Result<f64> {
@@ -64,17 +31,17 @@ impl Member {
         let stat = Stat::read(pid).ok()?;
         let mut member = Self {
             own: Counts {
-                cpu: process::cpu_seconds(pid).unwrap_or(seconds(stat.field(14) + stat.field(15))),
-                faults: stat.field(10) + stat.field(12),
+                cpu: stat.exact_cpu(),
+                faults: stat.own.faults,
                 ..Counts::default()
             },
             reaped: Counts {
-                cpu: seconds(stat.field(16) + stat.field(17)),
-                faults: stat.field(11) + stat.field(13),
+                cpu: stat.reaped.cpu(),
+                faults: stat.reaped.faults,
                 ..Counts::default()
             },
             transfers: transfers(pid).unwrap_or(0.0),
-            resident: bytes(stat.field(24)),
+            resident: bytes(stat.resident_pages),
             threads: Vec::new(),
         };
         if with_threads {
@@ -92,21 +59,16 @@ impl Member {
     /// This process as the parent of a command, with nothing of its own. Its one thread's reads
     /// and writes are told from its children's.
     fn parent() -> Self {
-        // SAFETY: `rusage` is plain integers, for which zero is valid, and the call only fills it.
-        let usage = unsafe {
-            let mut usage: libc::rusage = std::mem::zeroed();
-            libc::getrusage(libc::RUSAGE_CHILDREN, &raw mut usage);
-            usage
-        };
-        let time = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 * 1e-6;
+        let usage = process::rusage(libc::RUSAGE_CHILDREN);
+        let spent = Spent::from(&usage);
         let main_thread = format!("self/task/{}", std::process::id());
         let [all, own] = ["self", &main_thread].map(|who| transfers(who).unwrap_or(0.0));
         Self {
             reaped: Counts {
-                cpu: time(usage.ru_utime) + time(usage.ru_stime),
+                cpu: spent.cpu(),
                 switches: (usage.ru_nvcsw + usage.ru_nivcsw) as f64,
                 waits: usage.ru_nvcsw as f64,
-                faults: (usage.ru_minflt + usage.ru_majflt) as f64,
+                faults: spent.faults,
                 ..Counts::default()
             },
             transfers: all - own,
@@ -126,7 +88,7 @@ pub struct Family {
 /// Where the kernel lists children, that spares reading every process on the machine.
 fn descendants(root: u32) -> Vec<u32> {
     if !Path::new("/proc/thread-self/children").exists() {
-        return crate::process::descendants(root);
+        return process::descendants(root);
     }
     let mut found = IndexSet::from([root]);
     let mut next = 0;
@@ -206,7 +168,7 @@ impl Family {
             let earlier = match before.members.get(identity) {
                 Some(earlier) => earlier,
                 // Adopted, or missed by the last listing: its past is not of this stretch.
-                None if seconds(identity.1 as f64) + 1.0 < before.listed => continue,
+                None if tick_seconds(identity.1 as f64) + 1.0 < before.listed => continue,
                 None => &unborn,
             };
             own = own.plus(member.own.beyond(earlier.own));

@@ -1,7 +1,8 @@
 //! The whole machine's totals.
 
-use super::counts::{Counts, bytes, field, numbers, seconds, text};
+use super::counts::{Counts, bytes, field, numbers, text};
 use crate::error::{Context, Result};
+use crate::process::tick_seconds;
 
 pub struct Machine {
     pub counts: Counts,
@@ -22,7 +23,7 @@ impl Machine {
         let all = stat.lines().find_map(|line| line.strip_prefix("cpu "));
         let ticks = numbers(all.unwrap_or_default());
         let [user, nice, system, irq, softirq, steal] =
-            [0, 1, 2, 5, 6, 7].map(|index| seconds(ticks.get(index).copied().unwrap_or(0.0)));
+            [0, 1, 2, 5, 6, 7].map(|index| tick_seconds(ticks.get(index).copied().unwrap_or(0.0)));
         let cpu = |line: &str| line.strip_prefix("cpu")?.split(' ').next()?.parse().ok();
         Self {
             counts: Counts {
@@ -51,10 +52,10 @@ mod tests {
         let stat = "cpu  100 10 40 9000 500 5 20 70 30 0\ncpu0 1\ncpu2 1\nintr 77 1 2\nctxt 88\n";
         let machine = Machine::parse(stat, "pgfault 99\npgmajfault 1\n");
         let counts = machine.counts;
-        assert!((counts.cpu - seconds(175.0)).abs() < 1e-9);
+        assert!((counts.cpu - tick_seconds(175.0)).abs() < 1e-9);
         assert_eq!(
             (counts.softirq, counts.steal),
-            (seconds(20.0), seconds(70.0))
+            (tick_seconds(20.0), tick_seconds(70.0))
         );
         assert_eq!(
             (counts.interrupts, counts.switches, counts.faults),

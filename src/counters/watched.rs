@@ -5,12 +5,13 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use super::counts::{field, text};
-use super::family::{self, Family, Identity, Stat};
+use super::family::{self, Family};
 use super::machine::Machine;
 use super::tally::Stretch;
 use super::{Counts, Subject, Usage};
 use crate::error::{Context, Error, Result};
 use crate::process::{self, Capture, Child};
+use crate::process::{Identity, Stat};
 use crate::quantity::about;
 
 pub struct Snapshot {

@@ -4,6 +4,12 @@ use serde::{Deserialize, Serialize};
 use super::{Levels, Row, Warning};
 use crate::host::HostState;
 
+/// The factor of `compare`.
+pub const SIDE: &str = "side";
+
+/// A run in which more than this share failed did other work than was asked of it.
+pub const MOST_FAILED: f32 = 0.01;
+
 /// Everything that analysis needs, whether it came from a run or from another tool's output.
 #[derive(Debug, Clone, Default)]
 pub struct Dataset {
@@ -77,6 +83,11 @@ pub struct Sample {
 }
 
 impl Dataset {
+    /// Whether the variants were measured apart, and not in rounds that they shared.
+    pub fn is_apart(&self) -> bool {
+        self.design == Design::Sides || self.samples.first().is_some_and(|s| s.round.is_none())
+    }
+
     /// The index of `row`, which is added if it is new.
     pub fn row(&mut self, row: Row) -> u32 {
         self.rows.insert_full(row).0 as u32

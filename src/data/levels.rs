@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Levels(pub IndexMap<String, Option<String>>);
 
+pub type LevelsKey = Vec<(String, String)>;
+
 impl Levels {
     pub fn get(&self, factor: &str) -> Option<&str> {
         self.0.get(factor)?.as_deref()
@@ -23,6 +25,13 @@ impl Levels {
         self.0
             .iter()
             .filter_map(|(factor, level)| Some((factor.as_str(), level.as_deref()?)))
+    }
+
+    /// Equal for equal levels, in whatever order their factors stand.
+    pub fn key(&self) -> LevelsKey {
+        let mut key = Vec::from_iter(self.iter().map(|(f, l)| (f.to_owned(), l.to_owned())));
+        key.sort_unstable();
+        key
     }
 
     /// Only the factors that `keep` accepts.

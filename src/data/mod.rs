@@ -5,7 +5,7 @@ mod levels;
 mod row;
 mod warning;
 
-pub use dataset::{Dataset, Design, FactorInfo, Sample, Variant};
-pub use levels::Levels;
+pub use dataset::{Dataset, Design, FactorInfo, MOST_FAILED, SIDE, Sample, Variant};
+pub use levels::{Levels, LevelsKey};
 pub use row::{Better, Row};
 pub use warning::{Code, Warning};

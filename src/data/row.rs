@@ -40,6 +40,11 @@ impl Row {
         }
     }
 
+    /// Primary and no control: what the user came to learn about.
+    pub fn is_headline(&self) -> bool {
+        self.primary && !self.control
+    }
+
     pub fn primary(self) -> Self {
         Self {
             primary: true,

@@ -3,11 +3,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Levels;
 
-/// Warning codes are part of the command line's contract: add to them, never rename one.
+/// A warning's code. More may be added, and none is ever renamed.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "kebab-case")]
+#[schemars(with = "String")]
 pub enum Code {
     Emulated,
     Simulated,
@@ -35,10 +36,15 @@ pub enum Code {
     /// Nothing in a table said which way is better, so lower was taken.
     GuessedDirection,
     /// No fault: how a workload ran (file system, cache), or what to try next.
+    /// A later version's codes read as this.
+    #[serde(other)]
     Note,
 }
 
 impl Code {
+    /// They mark a cost that this hardware does not pay.
+    pub const ARTIFICIAL: [Self; 3] = [Self::Emulated, Self::Simulated, Self::Forced];
+
     /// The code as JSON spells it.
     pub fn name(self) -> String {
         serde_json::to_value(self)
@@ -69,6 +75,13 @@ impl Warning {
             workload: None,
             levels: None,
         }
+    }
+
+    /// Whether it is about this workload under these levels.
+    pub fn touches(&self, workload: &str, levels: &Levels) -> bool {
+        let mut wanted = self.levels.iter().flat_map(Levels::iter);
+        self.workload.as_ref().is_none_or(|own| own == workload)
+            && wanted.all(|(factor, level)| levels.get(factor) == Some(level))
     }
 
     pub fn of_workload(self, workload: &str) -> Self {

@@ -17,7 +17,7 @@ pub use draft::Draft;
 pub use studies::{STUDIES, Study};
 
 use crate::data::{Design, Levels, Warning};
-use crate::factor::{Factor, Kind};
+use crate::factor::{Factor, Kind, Scope};
 use crate::guest;
 use crate::target::Machine;
 use crate::workload::{Role, Spec};
@@ -85,7 +85,7 @@ impl Experiment {
     pub fn boots(&self) -> bool {
         self.factors
             .iter()
-            .any(|factor| factor.kind().scope() == "boot")
+            .any(|factor| factor.kind().scope() == Scope::Boot)
     }
 
     /// The workloads that the user asked for.

@@ -1,9 +1,15 @@
 //! The public face of an experiment: what a results file may say of it.
 
+use indexmap::IndexMap;
+
 use super::Experiment;
 use crate::data::Levels;
 use crate::factor::Factor;
+use crate::host::digest;
+use crate::prose::count;
 use crate::results::Outline;
+
+const UNSET: &str = "unset";
 
 impl Experiment {
     pub fn outline(&self) -> Outline {
@@ -20,10 +26,35 @@ impl Experiment {
                 .iter()
                 .map(|spec| spec.name.clone())
                 .collect(),
+            settings: self.settings(),
             rounds: self.options.rounds,
             budget_seconds: self.options.budget.map(|budget| budget.as_secs_f64()),
             precision: self.options.precision(),
         }
+    }
+
+    fn settings(&self) -> IndexMap<String, String> {
+        let pin = (self.options.pin.as_ref()).map(|cpus| count(cpus.len(), "CPU"));
+        let mut all = IndexMap::from([("--pin".to_owned(), pin.unwrap_or(UNSET.to_owned()))]);
+        for spec in &self.workloads {
+            for setting in spec.settings() {
+                let value = match spec.option(setting.key) {
+                    None => UNSET.to_owned(),
+                    Some(value) if value == setting.default || is_figure(value) => value.to_owned(),
+                    Some(value) => disguised(value),
+                };
+                all.insert(format!("{} {}", spec.name, setting.key), value);
+            }
+            if let Some(custom) = &spec.custom {
+                let server = custom.server.iter().flat_map(|server| &server.start);
+                let words = Vec::from_iter(server.chain(&custom.command).map(String::as_str));
+                all.insert(
+                    format!("{} command", spec.name),
+                    disguised(&words.join("\0")),
+                );
+            }
+        }
+        all
     }
 
     /// Levels as reports show them: a path, which may hold a user's name, goes by its last part.
@@ -48,6 +79,17 @@ impl Experiment {
         }
         labels
     }
+}
+
+/// `32`, `0.5s`, `16K`, `no`
+fn is_figure(value: &str) -> bool {
+    let number = value.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    number.parse::<f64>().is_ok() || ["yes", "no", "true", "false"].contains(&value)
+}
+
+/// Enough to tell two texts apart, and too little to confirm a guess at a path or a password.
+fn disguised(text: &str) -> String {
+    format!("#{:03x}", digest(text) % 4093)
 }
 
 /// What is left of a path, or of an address that may hold a host, a user and a password.

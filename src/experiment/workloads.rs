@@ -20,7 +20,7 @@ pub fn complete(asked: Vec<Spec>, factors: &[Factor]) -> Result<(Vec<Spec>, Vec<
         wanted.push(NULL_CALL);
     }
     // Watching a host must add no load to it.
-    if workloads.iter().any(|spec| spec.kind != "observe") {
+    if !workloads.iter().all(Spec::only_watches) {
         wanted.push(CONTROL);
     }
     let mut companions = Vec::new();

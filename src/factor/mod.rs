@@ -4,10 +4,11 @@ pub mod boot;
 pub mod process;
 pub mod system;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::data::FactorInfo;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::suggest;
 use boot::BootFactor;
 use process::ProcessFactor;
@@ -27,6 +28,15 @@ pub struct Factor {
     /// The first is the baseline.
     pub levels: Vec<String>,
     pub own: Option<OwnFactor>,
+}
+
+/// What must restart for a factor to change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    Process,
+    System,
+    Boot,
 }
 
 #[derive(Clone, Copy)]
@@ -55,6 +65,9 @@ impl Kind {
             Ok((name, Self::System(factor)))
         } else if let Some(factor) = boot::find(&name) {
             Ok((factor.name.to_owned(), Self::Boot(factor)))
+        } else if name == "host.cpu" {
+            Err(Error::usage("a host's CPU cannot be varied")
+                .hint("`cpu` varies the guest's model"))
         } else if let Some(factor) = name.strip_prefix(HOST_PREFIX).and_then(boot::find) {
             Ok((
                 format!("{HOST_PREFIX}{}", factor.name),
@@ -90,11 +103,11 @@ impl Kind {
             .chain([(PLACE, Self::Place)])
     }
 
-    pub fn scope(self) -> &'static str {
+    pub fn scope(self) -> Scope {
         match self {
-            Self::Process(_) => "process",
-            Self::System(_) | Self::Own => "system",
-            Self::Boot(_) | Self::HostBoot(_) | Self::Place => "boot",
+            Self::Process(_) => Scope::Process,
+            Self::System(_) | Self::Own => Scope::System,
+            Self::Boot(_) | Self::HostBoot(_) | Self::Place => Scope::Boot,
         }
     }
 

@@ -95,6 +95,15 @@ impl Run {
         least?.host.as_ref()
     }
 
+    /// Whether its estimates, which are all that a group takes of it, leave something out.
+    pub fn is_doubtful(&self) -> bool {
+        use Reason::{CoarseClock, Errors, Intermittent};
+        let mut headlines = (self.report.comparisons.iter()).filter(|c| c.row.is_headline());
+        let flawed = |reason| matches!(reason, Errors | Intermittent | CoarseClock);
+        headlines.any(|c| c.outcome.reason.is_some_and(flawed))
+            || !self.report.not_measured.is_empty()
+    }
+
     pub fn is_same_experiment(&self, other: &Self) -> bool {
         let (own, others) = (&self.data.variants, &other.data.variants);
         self.data.design == other.data.design

@@ -2,60 +2,85 @@
 
 use std::collections::BTreeMap;
 
-use serde::ser::{Serialize, SerializeStruct, Serializer};
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
 
 use super::Host;
 use super::file::Run;
-use crate::analysis::{self, Report};
+use crate::analysis::{self, Comparison, Report, Summary};
 use crate::data::{Code, Dataset, Sample};
-use crate::host::{HostState, State};
+use crate::host::{HostState, Vulnerability};
 
-/// The warnings that say what kind of cost it is. They stay on each comparison.
-const MARKS: [Code; 4] = [Code::Emulated, Code::Simulated, Code::Forced, Code::NoPcid];
+/// Like the artificial costs' warnings, these say how to read a figure, and stay on each comparison.
+const MARKS: [Code; 2] = [Code::NoPcid, Code::GuessedDirection];
 
 /// What a group's hosts have in common.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 pub struct Key {
-    pub cpu: Option<String>,
-    pub microcode: Option<String>,
-    pub kernel: Option<String>,
+    pub cpu: Cpu,
+    pub kernel: Kernel,
     pub pti_active: Option<bool>,
-    /// The text of each vulnerability file.
-    pub texts: BTreeMap<String, String>,
+    pub vulnerabilities: BTreeMap<String, Vulnerability>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+pub struct Cpu {
+    pub model: Option<String>,
+    pub microcode: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+pub struct Kernel {
+    pub release: Option<String>,
 }
 
 impl Key {
     pub fn of(state: Option<&HostState>) -> Self {
-        state.map_or_else(Self::default, |state| Self {
-            cpu: state.cpu.model.clone(),
-            microcode: state.cpu.microcode.clone(),
-            kernel: state.kernel.release.clone(),
+        let state = state.cloned().unwrap_or_default();
+        Self {
+            cpu: Cpu {
+                model: state.cpu.model,
+                microcode: state.cpu.microcode,
+            },
+            kernel: Kernel {
+                release: state.kernel.release,
+            },
             pti_active: state.pti_active,
-            texts: state
-                .vulnerabilities
-                .iter()
-                .map(|(name, found)| (name.clone(), found.text.clone()))
-                .collect(),
-        })
+            vulnerabilities: state.vulnerabilities,
+        }
     }
 }
 
+#[derive(Serialize, JsonSchema)]
 pub struct Group {
     /// From 1.
     pub number: usize,
-    pub key: Key,
     pub hosts: Vec<String>,
-    /// The vulnerabilities that are left open.
-    pub vulnerable: Vec<String>,
+    #[serde(flatten)]
+    pub key: Key,
     /// One for each experiment.
+    #[serde(flatten, serialize_with = "joined")]
+    #[schemars(with = "Figures<'static>")]
     pub reports: Vec<Report>,
+}
+
+/// As in a host's own report, but each `n` counts hosts.
+#[derive(Serialize, JsonSchema)]
+struct Figures<'a> {
+    summaries: Vec<&'a Summary>,
+    comparisons: Vec<&'a Comparison>,
+}
+
+fn joined<S: Serializer>(reports: &[Report], serializer: S) -> Result<S::Ok, S::Error> {
+    let figures = Figures {
+        summaries: reports.iter().flat_map(|r| &r.summaries).collect(),
+        comparisons: reports.iter().flat_map(|r| &r.comparisons).collect(),
+    };
+    figures.serialize(serializer)
 }
 
 impl Group {
     pub fn new(number: usize, key: Key, members: &[&Host], margin: f64) -> Self {
-        let state = members.first().and_then(|host| host.state());
-        let files = state.into_iter().flat_map(|state| &state.vulnerabilities);
-        let open = files.filter(|(_, found)| found.state == State::Vulnerable);
         let mut experiments: Vec<(&Run, Dataset)> = Vec::new();
         for (index, host) in members.iter().enumerate() {
             for run in &host.runs {
@@ -77,7 +102,6 @@ impl Group {
             number,
             key,
             hosts: members.iter().map(|host| host.name.clone()).collect(),
-            vulnerable: open.map(|(name, _)| name.clone()).collect(),
             reports: experiments.iter().map(report).collect(),
         }
     }
@@ -95,38 +119,13 @@ fn add_as_round(data: &mut Dataset, round: u32, run: &Run) {
             failed: 0.0,
         });
     }
-    for mark in run
-        .data
-        .warnings
-        .iter()
-        .filter(|warning| MARKS.contains(&warning.code))
+    for mark in
+        run.data.warnings.iter().filter(|warning| {
+            MARKS.contains(&warning.code) || Code::ARTIFICIAL.contains(&warning.code)
+        })
     {
         if !data.warnings.contains(mark) {
             data.warnings.push(mark.clone());
         }
-    }
-}
-
-impl Serialize for Group {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let reports = || self.reports.iter();
-        let mut group = serializer.serialize_struct("Group", 10)?;
-        group.serialize_field("number", &self.number)?;
-        group.serialize_field("hosts", &self.hosts)?;
-        group.serialize_field("cpu", &self.key.cpu)?;
-        group.serialize_field("microcode", &self.key.microcode)?;
-        group.serialize_field("kernel", &self.key.kernel)?;
-        group.serialize_field("pti_active", &self.key.pti_active)?;
-        group.serialize_field("vulnerabilities", &self.key.texts)?;
-        group.serialize_field("vulnerable", &self.vulnerable)?;
-        group.serialize_field(
-            "summaries",
-            &Vec::from_iter(reports().flat_map(|r| &r.summaries)),
-        )?;
-        group.serialize_field(
-            "comparisons",
-            &Vec::from_iter(reports().flat_map(|r| &r.comparisons)),
-        )?;
-        group.end()
     }
 }

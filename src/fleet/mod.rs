@@ -12,6 +12,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use file::{File, host_name};
@@ -21,7 +22,7 @@ use crate::analysis::{Caveat, Report};
 use crate::data::Code;
 use crate::error::{Error, Result};
 use crate::host::HostState;
-use crate::report::{count, list};
+use crate::prose::{count, list};
 use file::Run;
 use group::{Group, Key};
 use outliers::Outlier;
@@ -50,22 +51,26 @@ pub struct Hosts {
 }
 
 /// A file that is left out.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Unread {
     pub file: String,
     pub message: String,
 }
 
 /// What `spectax report --fleet` prints with `--format json`.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Fleet {
     schema: u32,
+    margin: f64,
     /// The largest first.
     groups: Vec<Group>,
     outliers: Vec<Outlier>,
     less_protected: Vec<Exposure>,
     pub unread: Vec<Unread>,
     warnings: Vec<Caveat>,
+    /// The hosts with a flaw that their group's figures do not show.
+    #[serde(skip)]
+    pub doubtful: Vec<String>,
 }
 
 impl Hosts {
@@ -117,12 +122,15 @@ impl Hosts {
             outliers.extend(outliers::find(index + 1, &members, margin));
             Group::new(index + 1, key, &members, margin)
         };
+        let doubtful = (hosts.iter()).filter(|host| host.runs.iter().any(Run::is_doubtful));
         Ok(Fleet {
             schema: 1,
+            margin,
             groups: alike.into_iter().enumerate().map(group).collect(),
             outliers,
             less_protected: protection::exposures(&hosts),
             warnings: warnings(&hosts),
+            doubtful: doubtful.map(|host| host.name.clone()).collect(),
             unread: self.unread,
         })
     }

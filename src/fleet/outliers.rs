@@ -1,6 +1,7 @@
 //! Hosts whose cost, or whose level where nothing was varied, lies far from their group's.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Host;
@@ -15,19 +16,27 @@ const FAR: f64 = 5.0;
 /// From the median absolute deviation to a normal distribution's standard deviation.
 const NORMAL: f64 = 1.4826;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Outlier {
     pub host: String,
     /// The group's number.
     pub group: usize,
     #[serde(flatten)]
     pub row: Row,
-    /// The levels that were compared with the baseline. With none, the figures are values in the
-    /// row's unit; else they are changes.
+    /// The levels that were compared with the baseline.
     pub levels: Levels,
-    pub value: f64,
-    /// Over the group's hosts.
+    #[serde(flatten)]
+    pub figure: Found,
+    /// Of the same figure, over the group's hosts.
     pub median: f64,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Found {
+    Change(f64),
+    /// In the row's unit, where nothing was varied.
+    Value(f64),
 }
 
 /// One host's figure, in logs.
@@ -60,18 +69,17 @@ pub fn find(group: usize, members: &[&Host], margin: f64) -> Vec<Outlier> {
             .iter()
             .filter(|figure| distance(figure) > far.max(figure.width))
         {
-            let shown = if figure.levels.0.is_empty() {
-                f64::exp
-            } else {
-                f64::exp_m1
+            let (own, median) = match figure.levels.0.is_empty() {
+                true => (Found::Value(figure.centre.exp()), middle.exp()),
+                false => (Found::Change(figure.centre.exp_m1()), middle.exp_m1()),
             };
             outliers.push(Outlier {
                 host: figure.host.to_owned(),
                 group,
                 row: (*row).clone(),
                 levels: figure.levels.clone(),
-                value: shown(figure.centre),
-                median: shown(middle),
+                figure: own,
+                median,
             });
         }
     }
@@ -87,7 +95,12 @@ fn figures<'a>(host: &'a str, run: &'a Run) -> Vec<((&'a Row, String), Figure<'a
         width,
     };
     let mut figures = Vec::new();
-    for c in run.report.comparisons.iter().filter(|c| c.is_headline()) {
+    for c in run
+        .report
+        .comparisons
+        .iter()
+        .filter(|c| c.row.is_headline())
+    {
         let (Some(change), [low, high]) =
             (c.outcome.change, c.outcome.interval.unwrap_or_default())
         else {
@@ -101,12 +114,7 @@ fn figures<'a>(host: &'a str, run: &'a Run) -> Vec<((&'a Row, String), Figure<'a
         ));
     }
     if run.data.variants.len() == 1 {
-        for s in run
-            .report
-            .summaries
-            .iter()
-            .filter(|s| s.row.primary && !s.row.control)
-        {
+        for s in run.report.summaries.iter().filter(|s| s.row.is_headline()) {
             let width = (s.max / s.min).ln() / (s.n as f64).sqrt();
             figures.push((
                 (&s.row, s.levels.to_string()),

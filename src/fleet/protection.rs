@@ -3,12 +3,13 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Host;
 use crate::host::{HostState, State};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Exposure {
     pub host: String,
     pub vulnerability: String,

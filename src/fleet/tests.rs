@@ -33,7 +33,7 @@ fn a_host_counts_once_however_many_rounds_it_ran() {
         (found.outcome.change.unwrap() - 1.0).abs() < 0.01,
         "{found:?}"
     );
-    assert!(found.outcome.interval.unwrap()[0] < 0.0 && fleet.groups[0].vulnerable.is_empty());
+    assert!(found.outcome.interval.unwrap()[0] < 0.0);
 }
 
 #[test]

@@ -4,10 +4,12 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::Fleet;
 use super::group::Group;
-use super::outliers::Outlier;
+use super::outliers::{Found, Outlier};
 use crate::analysis::{Comparison, Reason, Report, Summary};
+use crate::host::State;
+use crate::prose::{count, list};
 use crate::report::figures::{change, interval, values};
-use crate::report::{Block, Line, View, count, list, name};
+use crate::report::{Block, Line, View, name};
 
 /// Names in a list, and lines of one kind. JSON has them all.
 const NAMES: usize = 5;
@@ -61,35 +63,19 @@ pub fn view(fleet: &Fleet) -> View {
 
 fn describe(group: &Group, fleet: &Fleet) -> String {
     let key = &group.key;
-    let mut facts: Vec<String> = Vec::from_iter(key.cpu.clone());
-    facts.extend(
-        key.microcode
-            .iter()
-            .map(|microcode| format!("microcode {microcode}")),
-    );
-    facts.extend(key.kernel.iter().map(|kernel| format!("Linux {kernel}")));
-    if !group.vulnerable.is_empty() {
-        facts.push(format!(
-            "vulnerable to {}",
-            list(group.vulnerable.clone(), NAMES)
-        ));
-    }
+    let mut facts = Vec::from_iter(key.cpu.model.clone());
+    facts.extend(key.cpu.microcode.iter().map(|m| format!("microcode {m}")));
+    facts.extend(key.kernel.release.iter().map(|r| format!("Linux {r}")));
+    let files = &key.vulnerabilities;
+    let open = (files.iter()).filter(|(_, found)| found.state == State::Vulnerable);
+    let open = list(open.map(|(name, _)| name), NAMES);
+    facts.extend((!open.is_empty()).then(|| format!("vulnerable to {open}")));
     // Otherwise two groups could read alike.
-    let platform = |group: &Group| {
-        (
-            group.key.cpu.clone(),
-            group.key.microcode.clone(),
-            group.key.kernel.clone(),
-        )
-    };
-    let twin = fleet.groups[..group.number - 1]
-        .iter()
-        .find(|other| platform(other) == platform(group));
-    if let Some(twin) = twin {
-        let files: IndexSet<&String> = key.texts.keys().chain(twin.key.texts.keys()).collect();
-        let differing = files
-            .into_iter()
-            .filter(|file| key.texts.get(*file) != twin.key.texts.get(*file));
+    let alike = |other: &&Group| other.key.cpu == key.cpu && other.key.kernel == key.kernel;
+    if let Some(twin) = fleet.groups[..group.number - 1].iter().find(alike) {
+        let others = &twin.key.vulnerabilities;
+        let names: IndexSet<&String> = files.keys().chain(others.keys()).collect();
+        let differing = (names.into_iter()).filter(|name| files.get(*name) != others.get(*name));
         let pti = (key.pti_active != twin.key.pti_active).then(|| "PTI".to_owned());
         facts.push(format!(
             "unlike group {} in {}",
@@ -197,10 +183,13 @@ fn exposures(fleet: &Fleet) -> Vec<String> {
 /// One line for each host.
 fn outliers(fleet: &Fleet) -> Vec<String> {
     let finding = |outlier: &Outlier| {
-        let (figures, row) = ([outlier.value, outlier.median], name(&outlier.row));
-        let (what, [own, usual]) = match outlier.levels.to_string() {
-            levels if levels.is_empty() => (row, values(figures, &outlier.row.unit)),
-            levels => (format!("{row} under {levels}"), figures.map(change)),
+        let row = name(&outlier.row);
+        let (what, [own, usual]) = match outlier.figure {
+            Found::Value(own) => (row, values([own, outlier.median], &outlier.row.unit)),
+            Found::Change(own) => (
+                format!("{row} under {}", outlier.levels),
+                [own, outlier.median].map(change),
+            ),
         };
         format!("{what} ({own} against {usual})")
     };
@@ -221,7 +210,11 @@ fn outliers(fleet: &Fleet) -> Vec<String> {
 }
 
 fn conclusion(fleet: &Fleet) -> String {
-    let hosts = fleet.groups.iter().map(|group| group.hosts.len()).sum();
+    let hosts = fleet
+        .groups
+        .iter()
+        .map(|group| group.hosts.len())
+        .sum::<usize>();
     let mut text = format!(
         "{} in {}.",
         count(hosts, "host"),

@@ -158,10 +158,7 @@ impl<'a> Kit<'a> {
         let initramfs = initramfs::build(&self.modules, forward)?;
         let (agent, its_agent) = UnixStream::pair().cannot("create a socket")?;
         let (pulse, its_pulse) = UnixStream::pair().cannot("create a socket")?;
-        let mut random = [0; 8];
-        rand::TryRng::try_fill_bytes(&mut rand::rngs::SysRng, &mut random)
-            .cannot("draw a nonce")?;
-        let nonce = nonce(&format!("{:016x}", u64::from_ne_bytes(random)));
+        let nonce = nonce(&format!("{:016x}", crate::random::number()));
         let parts = Parts {
             initramfs: &inherited_path(&initramfs)?,
             disk: &inherited_path(&disk)?,
@@ -172,7 +169,15 @@ impl<'a> Kit<'a> {
         };
         let mut qemu = process::command(&self.qemu);
         qemu.args(qemu::arguments(self.order, accel, &image, &parts)?);
-        Guest::start(qemu, accel, agent, pulse, nonce, forward)
+        Guest::start(
+            qemu,
+            accel,
+            agent,
+            pulse,
+            nonce,
+            forward,
+            self.order.patience,
+        )
     }
 
     fn scratch_disk(&self) -> Result<File> {

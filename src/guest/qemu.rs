@@ -58,9 +58,6 @@ pub fn arguments(
         ""
     };
     let cpus = settings.cpus.unwrap_or(1);
-    if cpus == 0 {
-        return Err(Error::usage("a guest needs a CPU").hint("give --vm-cpus 1 or more"));
-    }
     let memory = settings
         .memory
         .unwrap_or(MEMORY.saturating_add(order.needs.memory));

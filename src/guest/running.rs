@@ -14,7 +14,6 @@ use crate::error::{Context, Error, Result};
 use crate::process::{self, Capture, Child};
 use crate::quantity;
 
-const BOOT_TIMEOUT: &str = "SPECTAX_GUEST_BOOT_TIMEOUT";
 const HANG_TIMEOUT: &str = "SPECTAX_GUEST_HANG_TIMEOUT";
 
 /// Short while guests boot, as two may be watched in turn; long while one measures.
@@ -55,6 +54,7 @@ impl Guest {
         pulse: UnixStream,
         nonce: String,
         forward: Option<Forward>,
+        patience: Option<Duration>,
     ) -> Result<Self> {
         let console = Capture::new()?;
         qemu.stdout(console.stdio()?).stderr(console.stdio()?);
@@ -63,7 +63,7 @@ impl Guest {
             Accel::Tcg => 300,
         };
         Ok(Self {
-            boot_timeout: timeout(BOOT_TIMEOUT, boot_seconds)?,
+            boot_timeout: patience.unwrap_or(Duration::from_secs(boot_seconds)),
             hang_timeout: timeout(HANG_TIMEOUT, 60)?,
             qemu: Child::start(&mut qemu)?,
             forward,
@@ -91,8 +91,8 @@ impl Guest {
                 return Ok(false);
             }
             let hint = match self.accel {
-                Accel::Kvm => "KVM may not work here: try --accel tcg".to_owned(),
-                Accel::Tcg => format!("if this machine is only slow, set {BOOT_TIMEOUT}=20m"),
+                Accel::Kvm => "KVM may not work here: try --accel tcg",
+                Accel::Tcg => "if this machine is only slow, give --boot-timeout 20m",
             };
             return Err(self
                 .late("did not answer within", self.boot_timeout)

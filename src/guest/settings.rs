@@ -32,6 +32,8 @@ pub enum Accel {
 pub struct Order {
     pub settings: Settings,
     pub needs: Needs,
+    /// How long the boot may take, if the user said.
+    pub patience: Option<std::time::Duration>,
     pub plan: BootPlan,
     pub card: Option<super::Card>,
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Arch, Cpu, digest, one_line};
+use super::{Arch, Cpu, digest};
+use crate::prose::one_line;
 
 const RELEVANT_FLAGS: &str = "pti kaiser pcid invpcid hypervisor ibrs ibpb stibp ssbd virt_ssbd \
     amd_ssbd ibrs_enhanced spec_ctrl intel_stibp retpoline retpoline_amd md_clear flush_l1d \

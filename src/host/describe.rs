@@ -1,16 +1,19 @@
 //! A host in a line, and what sets two hosts apart.
 
 use std::collections::BTreeSet;
+use std::fmt::{self, Display};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{HostState, cmdline};
+use crate::prose::{count, one_line};
 
 /// One way in which two hosts differ.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Difference {
-    /// `kernel`, `cmdline`, `microcode`, `CPU`, `distribution`, `THP`, `SMT`, `governor`, `PCID`..., or a vulnerability's name.
+    /// `CPU`, `CPU count`, `microcode`, `kernel`, `cmdline`, `distribution`, `hypervisor`, `PCID`,
+    /// `INVPCID`, `SMT`, `THP`, `governor`, `PTI`, `rhel.NAME`, or a vulnerability's name. More may be added.
     pub what: String,
     pub before: String,
     pub after: String,
@@ -18,6 +21,13 @@ pub struct Difference {
     pub mitigation: bool,
     /// It cannot change without a boot.
     pub boots: bool,
+}
+
+/// `kernel (6.1 → 6.2)`
+impl Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({} → {})", self.what, self.before, self.after)
+    }
 }
 
 type Fact = fn(&HostState) -> Option<String>;
@@ -48,26 +58,12 @@ fn yes_no(fact: Option<bool>) -> Option<String> {
     fact.map(|fact| if fact { "yes" } else { "no" }.to_owned())
 }
 
-/// A file's text as one line that can steer no terminal.
-pub fn one_line(text: &str) -> String {
-    let tame = |c: char| match c {
-        '\t' | '\n' | '\r' | '\u{2028}' | '\u{2029}' => ' ',
-        // These reorder the text around them.
-        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => char::REPLACEMENT_CHARACTER,
-        c if c.is_control() => char::REPLACEMENT_CHARACTER,
-        c => c,
-    };
-    text.trim().chars().map(tame).collect()
-}
-
 impl HostState {
     /// `Intel i5-3320M · Linux 6.1.0 · guest, 1 CPU, PCID`
     pub fn headline(&self) -> String {
         let traits = [
             (self.hypervisor == Some(true)).then(|| "guest".to_owned()),
-            self.cpu
-                .count
-                .map(|n| format!("{n} CPU{}", if n == 1 { "" } else { "s" })),
+            self.cpu.count.map(|n| count(n, "CPU")),
             self.cpu
                 .pcid
                 .map(|has| if has { "PCID" } else { "no PCID" }.to_owned()),

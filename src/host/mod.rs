@@ -14,7 +14,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use describe::{Difference, one_line};
+pub use describe::Difference;
 pub use process::{ProcessState, Seccomp, TaskState};
 pub use vulnerability::{Activity, State, Vulnerability, Weakness};
 

@@ -5,8 +5,9 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::{Arch, HostState, Kernel, ProcessState, Vulnerability, cpuinfo, digest, one_line};
+use super::{Arch, HostState, Kernel, ProcessState, Vulnerability, cpuinfo, digest};
 use crate::error::{Context, Error, Result};
+use crate::prose::one_line;
 
 const VULNERABILITIES: &str = "sys/devices/system/cpu/vulnerabilities";
 const RHEL_SWITCHES: [&str; 5] = ["pti", "ibrs", "ibpb", "retp", "ssbd"];

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
-use super::merge::{Merged, Source, listed};
+use super::merge::{Merged, Source};
 use super::sides;
 use crate::data::{Code, Dataset, Sample, Warning};
 use crate::error::{Context, Error, Result};
+use crate::prose::list;
 
 /// For all the files of a report, or of one side, together.
 const LIMIT_MIB: u64 = 256;
@@ -33,7 +34,7 @@ fn repeats(paths: &[PathBuf]) -> Result<Source> {
     let (mut files, mut skipped) = (Vec::new(), Vec::new());
     for path in paths {
         if path.is_dir() {
-            list(path, &mut files, &mut skipped)?;
+            look_into(path, &mut files, &mut skipped)?;
         } else {
             files.push(path.clone());
         }
@@ -74,7 +75,7 @@ fn repeats(paths: &[PathBuf]) -> Result<Source> {
     if !skipped.is_empty() {
         notes.push(format!(
             "Only a folder's own files are read, so not {}.",
-            listed(&skipped)
+            list(&skipped, 6)
         ));
     }
     source
@@ -103,7 +104,7 @@ fn fingerprint(data: &Dataset) -> u64 {
 }
 
 /// Subfolders are left out: they are more likely other sides than repeats.
-fn list(folder: &Path, files: &mut Vec<PathBuf>, skipped: &mut Vec<String>) -> Result<()> {
+fn look_into(folder: &Path, files: &mut Vec<PathBuf>, skipped: &mut Vec<String>) -> Result<()> {
     let entries = fs::read_dir(folder).and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
     let mut entries = entries.bad_input(format_args!("read {}", folder.display()))?;
     entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));

@@ -5,8 +5,12 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::text::excerpt;
-use crate::data::{Code, Dataset, Design, FactorInfo, Levels, Row, Sample, Variant, Warning};
+use crate::data::{
+    Code, Dataset, Design, FactorInfo, Levels, LevelsKey, Row, Sample, Variant, Warning,
+};
 use crate::error::{Error, Result};
+use crate::prose::list;
+use crate::results::Contents;
 
 /// What a file, or several, gave.
 #[derive(Debug, Default)]
@@ -25,13 +29,25 @@ impl From<Dataset> for Source {
     }
 }
 
+impl From<Contents> for Source {
+    fn from(Contents { header, data, .. }: Contents) -> Self {
+        let linkage = ("spectax's linkage".to_owned(), header.linkage);
+        let settings = header.experiment.settings.into_iter().chain([linkage]);
+        let settings = settings.map(|(name, value)| (name, IndexSet::from([value])));
+        Self {
+            data,
+            settings: settings.collect(),
+        }
+    }
+}
+
 impl Source {
     pub fn finish(self) -> Dataset {
         let mut data = self.data;
         for (name, values) in self.settings.iter().filter(|(_, values)| values.len() > 1) {
             let message = format!(
                 "The runs did different work: {name} was {}.",
-                listed(values)
+                list(values, 6)
             );
             data.warnings.push(Warning::new(Code::Note, message));
         }
@@ -56,32 +72,6 @@ pub fn factor(name: &str) -> FactorInfo {
         name: name.to_owned(),
         ..FactorInfo::default()
     }
-}
-
-/// The first few of `items`, for a message.
-pub fn listed(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let mut items = items.into_iter();
-    let first: Vec<String> = items
-        .by_ref()
-        .take(6)
-        .map(|item| item.as_ref().to_owned())
-        .collect();
-    match items.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
-}
-
-/// Equal for equal levels, in whatever order their factors stand.
-pub type LevelsKey = Vec<(String, String)>;
-
-pub fn key(levels: &Levels) -> LevelsKey {
-    let mut key: LevelsKey = levels
-        .iter()
-        .map(|(f, l)| (f.to_owned(), l.to_owned()))
-        .collect();
-    key.sort();
-    key
 }
 
 /// Numbers the rounds from `first` up, in their order and with no gaps. Returns the next number.
@@ -180,7 +170,7 @@ impl Merged {
     fn variant(&mut self, new: Variant) -> u32 {
         let all = &mut self.source.data;
         let next = all.variants.len() as u32;
-        let index = *self.variants.entry(key(&new.levels)).or_insert(next);
+        let index = *self.variants.entry(new.levels.key()).or_insert(next);
         let Some(known) = all.variants.get_mut(index as usize) else {
             all.variants.push(new);
             return index;
@@ -188,12 +178,9 @@ impl Merged {
         if let (Some(first), Some(host)) = (&known.host, &new.host) {
             let differences = first.differences(host);
             if !differences.is_empty() {
-                let each = differences
-                    .iter()
-                    .map(|d| format!("{} ({} → {})", d.what, d.before, d.after));
                 let message = format!(
                     "Files that were pooled as repeats differ in {}. `spectax compare` keeps them apart.",
-                    listed(each)
+                    list(differences, 6)
                 );
                 all.warnings
                     .push(Warning::new(Code::HostDiffers, message).of_levels(new.levels));

@@ -54,7 +54,7 @@ fn source(text: &str) -> Result<Source> {
             .hint("siege and time print to stderr: save their output with `> FILE 2>&1`"));
     }
     if is_results(text) {
-        return Ok(Contents::parse(text)?.data.into());
+        return Ok(Contents::parse(text)?.into());
     }
     if let Some(offset) = text.find('\0') {
         return Err(Error::usage("this is binary data, not text")

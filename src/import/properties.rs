@@ -166,7 +166,7 @@ proptest! {
             prop_assert!(data.samples.iter().all(|s| s.value.is_finite() && (0.0..=1.0).contains(&s.failed)));
             let report = crate::analysis::analyse(&data, 0, 0.02);
             for format in <crate::report::Format as clap::ValueEnum>::value_variants() {
-                prop_assert!(crate::report::render(*format, &report, &data, None).is_ok());
+                prop_assert!(crate::report::render(*format, &report, &data, 0).is_ok());
             }
         }
     }
@@ -182,7 +182,7 @@ proptest! {
         data.variants.push(Variant { levels: Levels::from_iter([(factor, level)]), ..Variant::default() });
         let row = data.row(Row::new(&workload, &metric, "s"));
         data.samples.push(Sample { row, variant: 0, value, round: Some(0), boot: None, failed: 0.1 });
-        let table = render(&data, None).unwrap();
+        let table = render(&data, 0).unwrap();
         prop_assert_eq!(read(&table).map(|data| samples(&data)), Ok(samples(&data)), "{}", table);
     }
 }

@@ -2,11 +2,12 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::merge::{Source, listed};
+use super::merge::Source;
 use super::text::Line;
 use crate::data::{Code, Row, Sample, Variant, Warning};
 use crate::error::{Error, Result};
 use crate::host::HostState;
+use crate::prose::list;
 
 #[derive(Default)]
 pub struct Runs<'a> {
@@ -125,7 +126,7 @@ impl<'a> Runs<'a> {
             let cells = cells
                 .iter()
                 .map(|(cell, line)| format!("{cell} (line {line})"));
-            let message = format!("No sample of {workload} {}: {cause}.", listed(cells));
+            let message = format!("No sample of {workload} {}: {cause}.", list(cells, 6));
             if !data.rows.iter().any(|row| row.primary) {
                 return Err(
                     Error::usage(message.replacen("No", "no", 1).trim_end_matches('.'))

@@ -2,12 +2,11 @@
 
 use indexmap::IndexSet;
 
-use super::merge::{LevelsKey, Merged, Source, factor, key, listed};
+use super::merge::{Merged, Source, factor};
 use super::text::excerpt;
-use crate::data::{Code, Dataset, Design, Levels, Warning};
+use crate::data::{Code, Dataset, Design, Levels, LevelsKey, SIDE, Warning};
 use crate::error::{Error, Result};
-
-const SIDE: &str = "side";
+use crate::prose::list;
 
 pub fn combine(mut sides: Vec<(String, Source)>) -> Result<Dataset> {
     let notes = drop_fixed_factors(&mut sides);
@@ -50,7 +49,7 @@ fn drop_fixed_factors(sides: &mut [(String, Source)]) -> Vec<Warning> {
                     Some(level) => format!("`{level}` in {side}"),
                     None => format!("none in {side}"),
                 });
-            let message = format!("The sides differ in {name}: {}.", listed(each));
+            let message = format!("The sides differ in {name}: {}.", list(each, 6));
             notes.push(Warning::new(Code::Note, message));
         }
         for (_, Source { data, .. }) in sides.iter_mut() {
@@ -76,7 +75,7 @@ fn measured(data: &Dataset) -> IndexSet<(&str, &str, LevelsKey)> {
         (
             row.workload.as_str(),
             row.metric.as_str(),
-            key(&variant.levels),
+            variant.levels.key(),
         )
     });
     named.collect()
@@ -142,8 +141,5 @@ fn become_side(data: &mut Dataset, name: &str) {
     }
     for warning in &mut data.warnings {
         warning.levels = Some(with_side(warning.levels.take().unwrap_or_default()));
-    }
-    for sample in &mut data.samples {
-        sample.round = None;
     }
 }

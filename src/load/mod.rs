@@ -14,7 +14,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
 pub use http::Http;
-pub use tally::{MOST_FAILED, Served};
+pub use tally::Served;
 pub use udp::{Delivered, Flood};
 
 use crate::error::{Context, Result};

@@ -6,10 +6,8 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
+use crate::data::MOST_FAILED;
 use crate::error::{Context, Error, Result};
-
-/// Past this share of failures, the server did other work than was asked of it.
-pub const MOST_FAILED: f64 = 0.01;
 
 /// Times are in seconds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -88,7 +86,7 @@ impl Tally {
 
     pub fn finish(self, took: Duration) -> Result<Served> {
         let sent = self.good + self.failed;
-        if self.good == 0 || self.failed as f64 > MOST_FAILED * sent as f64 {
+        if self.good == 0 || self.failed as f32 / sent as f32 > MOST_FAILED {
             let fault = self.first_fault.as_deref().unwrap_or("none was sent");
             return Err(Error::failed(format!(
                 "{} of {sent} requests failed, the first because {fault}",

@@ -7,6 +7,7 @@ use crate::analysis::Caveat;
 use crate::counters::Usage;
 use crate::data::Code;
 use crate::host::HostState;
+use crate::prose::list;
 
 /// The factors whose whole cost is paid on the way into the kernel and back.
 const PAID_AT_ENTRY: [&str; 10] = [
@@ -109,7 +110,7 @@ pub fn gaps(costs: &Costs) -> Vec<Caveat> {
     if !flags.is_empty() {
         gaps.push(format!(
             "The results have no cost for {}, so this is a lower bound. Add `{}` to their run for an upper end.",
-            crate::report::list(unpriced, 3),
+            list(unpriced, 3),
             flags.join(" ")
         ));
     }

@@ -4,6 +4,7 @@ use super::Situation;
 use super::costs::Costs;
 use crate::data::Code;
 use crate::factor::Kind;
+use crate::factor::Scope;
 
 /// Programs, and the built-in workload that runs each.
 const SERVERS: [(&str, &str); 8] = [
@@ -69,10 +70,10 @@ fn consent(costs: &Costs) -> Option<&'static str> {
     };
     if costs.warnings.contains(&Code::Emulated) {
         Some("--vm")
-    } else if has("boot") {
+    } else if has(Scope::Boot) {
         Some("--allow-reboot")
     } else {
-        has("system").then_some("--allow-system-changes")
+        has(Scope::System).then_some("--allow-system-changes")
     }
 }
 

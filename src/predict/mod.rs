@@ -10,6 +10,7 @@ mod text;
 #[cfg(test)]
 mod tests;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use costs::Prices;
@@ -38,7 +39,7 @@ pub struct Situation<'a> {
 }
 
 /// What `spectax predict` prints with `--format json`.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Forecast {
     schema: u32,
     /// Null for the system.
@@ -55,7 +56,7 @@ pub struct Forecast {
 }
 
 /// In a second.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Rates {
     syscalls: f64,
     context_switches: f64,
@@ -63,7 +64,7 @@ struct Rates {
     interrupts: f64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Prediction {
     levels: Levels,
     baseline: Levels,
@@ -87,7 +88,7 @@ struct Prediction {
 }
 
 /// Shares of one CPU, or for the system of all of them.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 struct Cpu {
     before: f64,
     after: f64,

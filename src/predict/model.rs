@@ -1,5 +1,6 @@
 //! The arithmetic: each rate times its cost, and what can move the sum either way.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::costs::Costs;
@@ -15,8 +16,10 @@ const SATURATED: f64 = 0.95;
 /// The most of its CPU time that a subject is taken to pay already.
 const MOST_PAID: f64 = 0.95;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+/// Where a part of the cost comes from. More may be added.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(with = "String")]
 pub enum Source {
     Syscalls,
     ContextSwitches,
@@ -30,7 +33,7 @@ pub enum Source {
     Batching,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Part {
     pub source: Source,
     /// In a second.

@@ -6,9 +6,10 @@ use super::model::{Part, Source};
 use super::{Forecast, Prediction};
 use crate::data::Code;
 use crate::host::HostState;
+use crate::prose::printable;
 use crate::quantity::about;
 use crate::report::figures::{change, interval, rough, values};
-use crate::report::{Block, Line, View, printable};
+use crate::report::{Block, Line, View};
 
 pub fn view(forecast: &Forecast, host: &HostState) -> View {
     let [resident] = values([forecast.resident], "B");
@@ -102,8 +103,7 @@ fn label(source: Source) -> &'static str {
 }
 
 fn sentences(forecast: &Forecast, prediction: &Prediction) -> String {
-    let marks = [Code::Emulated, Code::Simulated, Code::Forced];
-    let marks = marks
+    let marks = Code::ARTIFICIAL
         .iter()
         .filter(|code| prediction.warnings.contains(code));
     let marks: String = marks.map(|code| format!(" ({})", code.name())).collect();

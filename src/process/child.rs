@@ -48,12 +48,7 @@ impl Child {
             })
         };
         let watchdog = timeout.map(watch).transpose().cannot("start a thread")?;
-        let waited = rustix::io::retry_on_intr(|| {
-            waitid(
-                WaitId::Pid(pid),
-                WaitIdOptions::EXITED | WaitIdOptions::NOWAIT,
-            )
-        });
+        let waited = self.await_exit();
         let end = clock();
         drop(running);
         if let Some(timeout) = watchdog.and_then(|watchdog| watchdog.join().ok().flatten()) {
@@ -63,11 +58,33 @@ impl Child {
                 self.name
             )));
         }
-        waited.cannot(format_args!("wait for `{}`", self.name))?;
+        waited?;
         if stopping() {
             Err(Error::interrupted())
         } else {
             Ok(end)
+        }
+    }
+
+    /// Its group is in the background, so the kernel stops it for good if it turns to the terminal.
+    fn await_exit(&self) -> Result<()> {
+        let wait = |options| {
+            let options = options | WaitIdOptions::STOPPED;
+            rustix::io::retry_on_intr(|| waitid(WaitId::Pid(self.pid()), options))
+        };
+        loop {
+            let waited = wait(WaitIdOptions::EXITED | WaitIdOptions::NOWAIT);
+            let status = waited.cannot(format_args!("wait for `{}`", self.name))?;
+            match status.and_then(|status| status.stopping_signal()) {
+                None => return Ok(()),
+                Some(libc::SIGTTIN | libc::SIGTTOU) => {
+                    let message = format!("`{}` asked for input at the terminal", self.name);
+                    return Err(Error::failed(message)
+                        .hint("nothing may prompt during a run; for sudo, run `sudo -v` first"));
+                }
+                // Takes the report of this stop, so that the next wait blocks again.
+                Some(_) => drop(wait(WaitIdOptions::NOHANG)),
+            }
         }
     }
 
@@ -132,15 +149,18 @@ impl Capture {
     }
 
     /// `error` followed by the last lines of the output.
-    pub fn explain(&self, mut error: Error) -> Error {
-        let text = self.text();
-        let lines: Vec<&str> = text.trim_end().lines().collect();
-        for line in &lines[lines.len().saturating_sub(20)..] {
-            error.message.push_str("\n  | ");
-            error.message.extend(line.chars().take(400));
-        }
-        error
+    pub fn explain(&self, error: Error) -> Error {
+        quote_end(&self.text(), error)
     }
+}
+
+/// `error` followed by the last lines of `output`, in which a progress line may end in a bare CR.
+pub fn quote_end(output: &str, mut error: Error) -> Error {
+    let lines = Vec::from_iter(output.trim_end().lines().flat_map(|line| line.split('\r')));
+    for line in &lines[lines.len().saturating_sub(20)..] {
+        error.message += &format!("\n  | {line:.400}");
+    }
+    error
 }
 
 /// Runs `command` to its end and returns its stdout and stderr together. A failure shows them.

@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
+use super::Stat;
 use crate::error::{Context, Result};
 
 static STOPPING: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
@@ -59,11 +60,8 @@ pub fn descendants(ancestor: u32) -> Vec<u32> {
     let parents: Vec<(u32, u32)> = entries
         .filter_map(|entry| {
             let pid = entry.file_name().to_str()?.parse().ok()?;
-            let stat = std::fs::read(entry.path().join("stat")).ok()?;
-            let stat = String::from_utf8_lossy(&stat);
-            let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-            let (state, parent) = (fields.next()?, fields.next()?.parse().ok()?);
-            (state != "Z").then_some((pid, parent))
+            let stat = Stat::read(pid).ok()?;
+            (!stat.ended).then_some((pid, stat.parent))
         })
         .collect();
     let mut family = vec![ancestor];

@@ -4,6 +4,7 @@
 //! `Child` ends when dropped. And the agent and the controller adopt orphans, and end all their
 //! descendants when they stop.
 
+mod accounts;
 mod bundle;
 mod child;
 mod cpus;
@@ -22,13 +23,14 @@ use std::process::{Command, Stdio};
 
 use rustix::process::{Signal, set_parent_process_death_signal};
 
+pub use accounts::{Identity, Spent, Stat, rusage, tick_seconds};
 pub use bundle::Bundle;
-pub use child::{Capture, Child, run};
+pub use child::{Capture, Child, quote_end, run};
 pub use cpus::{allowed_cpus, parse_cpus, pin};
 pub use family::{
     adopt_orphans, descendants, end_descendants, stop, stop_on_signals, stopping, undisturbed,
 };
-pub use load::{Load, cpu_seconds};
+pub use load::Load;
 pub use loader::loader;
 pub use namespace::{Network, raise_loopback};
 pub use tether::Tether;

@@ -5,11 +5,10 @@ use unicode_width::UnicodeWidthStr;
 
 use super::figures::{change, interval, share, values};
 use super::view::{Block, Line};
-use super::words::{count, full_name, name, reason, variant};
-use crate::analysis::{
-    Bill, Comparison, Group, Interaction, Outcome, Proof, Report, SIDE, Summary,
-};
-use crate::data::{Dataset, Design, Levels, Row};
+use super::words::{full_name, name, reason, variant};
+use crate::analysis::{Bill, Comparison, Group, Interaction, Outcome, Proof, Report, Summary};
+use crate::data::{Dataset, Design, Levels, Row, SIDE};
+use crate::prose::count;
 
 pub const CONTROL_MARK: &str = "◦";
 pub const NET: &str = "net";
@@ -244,7 +243,7 @@ fn interactions(square: &[Interaction]) -> Block {
         );
         judged(cells, &interaction.outcome)
     };
-    let shown = square.iter().filter(|i| i.row.primary && !i.row.control);
+    let shown = square.iter().filter(|i| i.row.is_headline());
     let [left, right] = headings([level(0), level(1)]);
     let lines = by_workload(shown, |interaction| &interaction.row, line);
     Block::new(title, "workload", &[left, right, RATIO, INTERVAL], lines)

@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use crate::data::{Better, Dataset, Levels, Row, Sample, Variant};
+use crate::data::{Better, Dataset, Row, Sample, Variant};
 use crate::error::{Context, Result};
 use crate::import::table::spelling::{About, CAVEATS, COLUMNS, Column, heading, protect};
 
 const ACTION: &str = "write the table";
 
-pub fn render(data: &Dataset, baseline: Option<&Levels>) -> Result<String> {
-    let first = baseline.and_then(|levels| find(data, levels)).unwrap_or(0);
+pub fn render(data: &Dataset, baseline: usize) -> Result<String> {
+    let first = baseline as u32;
     // The reader takes the order of variants and rows from where each first appears.
     let mut samples: Vec<&Sample> = data.samples.iter().collect();
     samples.sort_by_key(|sample| (sample.variant != first, sample.variant, sample.row));
@@ -76,43 +76,13 @@ pub fn render(data: &Dataset, baseline: Option<&Levels>) -> Result<String> {
     String::from_utf8(table.into_inner().cannot(ACTION)?).cannot(ACTION)
 }
 
-/// The variant with these levels that is otherwise most like the first.
-fn find(data: &Dataset, baseline: &Levels) -> Option<u32> {
-    let first = &data.variants.first()?.levels;
-    let fitting = data
-        .variants
-        .iter()
-        .zip(0..)
-        .filter(|(variant, _)| has(variant, baseline));
-    let nearest = fitting.min_by_key(|(variant, _)| variant.levels.apart_from(first).0.len());
-    nearest.map(|(_, index)| index)
-}
-
-fn has(variant: &Variant, levels: &Levels) -> bool {
-    levels
-        .iter()
-        .all(|(factor, level)| variant.levels.get(factor) == Some(level))
-}
-
 fn caveats(data: &Dataset, variant: &Variant, row: &Row) -> String {
     let applies = |code| {
-        data.warnings.iter().any(|warning| {
-            warning.code == code
-                && warning
-                    .workload
-                    .as_ref()
-                    .is_none_or(|workload| *workload == row.workload)
-                && warning
-                    .levels
-                    .as_ref()
-                    .is_none_or(|levels| has(variant, levels))
-        })
+        let mut raised = data.warnings.iter().filter(|warning| warning.code == code);
+        raised.any(|warning| warning.touches(&row.workload, &variant.levels))
     };
     let codes = CAVEATS.iter().filter(|(code, _)| applies(*code));
-    codes
-        .map(|(code, _)| code.name())
-        .collect::<Vec<_>>()
-        .join(" ")
+    Vec::from_iter(codes.map(|(code, _)| code.name())).join(" ")
 }
 
 fn json(value: &impl Serialize) -> Result<String> {

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::factor::Scope;
 use crate::factor::boot;
 use crate::host::{Activity, HostState, Weakness};
 
@@ -39,15 +40,6 @@ pub struct Switch {
     pub reason: Option<String>,
     /// The protection that turning it off gives up.
     pub gives_up: Option<&'static str>,
-}
-
-/// What must restart for a factor to change.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Scope {
-    Process,
-    System,
-    Boot,
 }
 
 /// RHEL's run-time switches, each with the boot factor for the same protection.

@@ -3,7 +3,8 @@
 use serde::Serialize;
 
 use super::inspect::Inspection;
-use crate::host::{Activity, one_line};
+use crate::host::Activity;
+use crate::prose::one_line;
 
 /// The collector refuses timestamps, so there are none. What is unknown has no sample.
 pub fn render(inspection: &Inspection) -> String {

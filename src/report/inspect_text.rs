@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 
-use super::inspect::{Inspection, Mitigation, Scope, Switch};
-use crate::host::{Activity, HostState, Seccomp, State, TaskState, one_line};
+use super::inspect::{Inspection, Mitigation, Switch};
+use crate::factor::Scope;
+use crate::host::{Activity, HostState, Seccomp, State, TaskState};
+use crate::prose::one_line;
 
 const WIDTH: usize = 80;
 pub(super) const BOLD: Style = Style::new().bold();

@@ -13,6 +13,8 @@ mod tests {
 
     use super::*;
     use crate::analysis::Report;
+    use crate::fleet::Fleet;
+    use crate::predict::Forecast;
     use crate::report::inspect::Inspection;
 
     fn is_current<T: JsonSchema>(name: &str) -> bool {
@@ -32,9 +34,11 @@ mod tests {
         assert_eq!(
             [
                 is_current::<Report>("report"),
-                is_current::<Inspection>("inspect")
+                is_current::<Inspection>("inspect"),
+                is_current::<Forecast>("predict"),
+                is_current::<Fleet>("fleet")
             ],
-            [true; 2],
+            [true; 4],
             "a shape changed; if that is meant, run `SPECTAX_UPDATE_SCHEMA=1 cargo test --lib schema`"
         );
     }

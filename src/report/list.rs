@@ -7,6 +7,7 @@ use super::inspect::Inspection;
 use super::inspect_text::{self, BOLD};
 use crate::error::Result;
 use crate::experiment::Study;
+use crate::factor::Scope;
 use crate::host::HostState;
 use crate::{factor, suggest, workload};
 
@@ -32,7 +33,7 @@ struct Workload {
 #[derive(Serialize)]
 struct Factor {
     name: &'static str,
-    scope: &'static str,
+    scope: Scope,
     about: &'static str,
     levels: &'static [&'static str],
     usable: bool,
@@ -126,7 +127,7 @@ pub fn table(catalogue: &Catalogue) -> String {
         }
         workloads += &unusable(workload.reason.as_deref());
     }
-    let factors = |scope: &str| -> String {
+    let factors = |scope: Scope| -> String {
         let line = |factor: &Factor| {
             let levels = if factor.levels.is_empty() {
                 "give levels".to_owned()
@@ -154,14 +155,17 @@ pub fn table(catalogue: &Catalogue) -> String {
                 .map(|(group, members)| entry(group, &members.join(", ")))
                 .collect(),
         ),
-        ("Process factors: --vary NAME[=A,B...]", factors("process")),
+        (
+            "Process factors: --vary NAME[=A,B...]",
+            factors(Scope::Process),
+        ),
         (
             "System factors: with --allow-system-changes",
-            factors("system"),
+            factors(Scope::System),
         ),
         (
             "Boot factors: with --vm or --allow-reboot; host.NAME switches a guest's host",
-            factors("boot"),
+            factors(Scope::Boot),
         ),
         (
             "Studies: --study NAME; `spectax list NAME` prints the file",

@@ -1,7 +1,8 @@
 //! The report for a bug tracker: the answer first, then GitHub's tables.
 
 use super::view::{Block, Line, View};
-use super::words::{printable, spans};
+use super::words::spans;
+use crate::prose::printable;
 
 pub fn render(view: &View) -> String {
     let mut parts = vec![prose(&view.conclusion) + "\n"];

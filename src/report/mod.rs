@@ -22,10 +22,10 @@ mod tests;
 
 pub use plain::Plain;
 pub use view::{Block, Line, View};
-pub use words::{count, list, name, printable};
+pub use words::name;
 
 use crate::analysis::Report;
-use crate::data::{Dataset, Levels};
+use crate::data::Dataset;
 use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -43,13 +43,8 @@ pub enum Format {
     Html,
 }
 
-/// `baseline` is the variant that the user chose, if any.
-pub fn render(
-    format: Format,
-    report: &Report,
-    data: &Dataset,
-    baseline: Option<&Levels>,
-) -> Result<String> {
+/// `baseline` indexes `data.variants`.
+pub fn render(format: Format, report: &Report, data: &Dataset, baseline: usize) -> Result<String> {
     match format {
         Format::Table => Ok(table::render(&View::new(report, data))),
         Format::Markdown => Ok(markdown::render(&View::new(report, data))),

@@ -5,9 +5,10 @@ use indexmap::{IndexMap, IndexSet};
 use super::blocks::{NET, RATIO, WITHIN_BOOT};
 use super::figures::{change, rough};
 use super::view::Block;
-use super::words::{list, name, reason};
+use super::words::{name, reason};
 use crate::analysis::{Comparison, Reason, Report, Verdict};
 use crate::data::{Dataset, Design};
+use crate::prose::list;
 
 pub fn notes(report: &Report, data: &Dataset, blocks: &[Block]) -> Vec<String> {
     let mut notes = key(report, blocks);
@@ -29,7 +30,8 @@ fn key(report: &Report, blocks: &[Block]) -> IndexSet<String> {
         if let Some(rounds) = outcome.rounds_needed {
             if !std::mem::replace(&mut needs_rounds, true) {
                 key.insert(format!(
-                    "{brief}: about {rounds} rounds would tell a change from none beyond ±{}.",
+                    "{brief}: about {rounds} {} would tell a change from none beyond ±{}.",
+                    outcome.counted,
                     rough(report.margin)
                 ));
             }
@@ -84,7 +86,7 @@ fn medians_disagree(comparison: &Comparison) -> bool {
 
 /// Where trimming left out something large.
 fn spikes(report: &Report) -> Option<String> {
-    let headlines = report.comparisons.iter().filter(|c| c.is_headline());
+    let headlines = report.comparisons.iter().filter(|c| c.row.is_headline());
     let means = headlines.filter_map(|c| {
         let (mean, trimmed) = (c.outcome.mean_change?, c.outcome.change?);
         let large = ((1.0 + mean) / (1.0 + trimmed) - 1.0).abs() > report.margin

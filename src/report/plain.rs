@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::{View, markdown, table};
-use crate::error::{Context, Result};
+use super::{View, json, markdown, table};
+use crate::error::Result;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Plain {
@@ -21,7 +21,7 @@ impl Plain {
         Ok(match self {
             Self::Table => table::render(&view()),
             Self::Markdown => markdown::render(&view()),
-            Self::Json => serde_json::to_string_pretty(findings).cannot("write JSON")? + "\n",
+            Self::Json => json::render(findings)?,
         })
     }
 }

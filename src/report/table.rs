@@ -5,8 +5,8 @@ use textwrap::{Options, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
 use super::view::{Block, Line, View};
-use super::words::printable;
 use crate::analysis::Verdict;
+use crate::prose::printable;
 
 const WIDTH: usize = 80;
 const GAP: usize = 2;

@@ -10,7 +10,7 @@ use crate::data::{Code, Design, Row, Warning};
 use crate::host::State;
 
 fn raw(format: Format, data: &Dataset) -> String {
-    render(format, &analyse(data, 0, 0.02), data, None).unwrap()
+    render(format, &analyse(data, 0, 0.02), data, 0).unwrap()
 }
 
 #[track_caller]

@@ -1,9 +1,9 @@
 //! What a report says, before any format lays it out. Its text is raw: each format escapes it.
 
-use super::words::list;
 use super::{blocks, conclusion, notes};
 use crate::analysis::{Outcome, Report, Verdict};
 use crate::data::{Code, Dataset};
+use crate::prose::list;
 
 pub struct View {
     /// The machine or machines.

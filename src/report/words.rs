@@ -1,14 +1,15 @@
-//! Names and lists for sentences, and the care that users' text needs.
+//! What a report calls its rows, variants and reasons.
 
 use crate::analysis::{Outcome, Reason};
 use crate::data::{Dataset, Design, Levels, Row};
+use crate::prose::printable;
 
 /// Metrics whose name adds nothing to their workload's.
 const PLAIN_METRICS: [&str; 5] = ["", "value", "time", "rate", "real"];
 
 /// `syscall`, `redis SET`
 pub fn name(row: &Row) -> String {
-    if PLAIN_METRICS.contains(&row.metric.as_str()) || row.metric == row.workload {
+    if PLAIN_METRICS.contains(&row.metric.as_str()) {
         row.workload.clone()
     } else {
         full_name(row)
@@ -17,6 +18,9 @@ pub fn name(row: &Row) -> String {
 
 /// `make real`
 pub fn full_name(row: &Row) -> String {
+    if row.workload.rsplit(' ').next() == Some(&row.metric) {
+        return row.workload.clone();
+    }
     format!("{} {}", row.workload, row.metric).trim().to_owned()
 }
 
@@ -29,25 +33,6 @@ pub fn variant(data: &Dataset, levels: &Levels) -> String {
         Design::Breakdown if levels == first => "default boot".to_owned(),
         Design::OneAtATime | Design::Breakdown => levels.apart_from(first).to_string(),
     }
-}
-
-/// `a, b and c`, or `a, b and 7 more` beyond `most`.
-pub fn list(items: impl IntoIterator<Item = String>, most: usize) -> String {
-    let mut items: Vec<String> = items.into_iter().collect();
-    if items.len() > most + 1 {
-        let more = items.split_off(most).len();
-        items.push(format!("{more} more"));
-    }
-    match items.split_last() {
-        Some((last, [])) => last.clone(),
-        Some((last, rest)) => format!("{} and {last}", rest.join(", ")),
-        None => String::new(),
-    }
-}
-
-/// `1 round`, `2 rounds`
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Why an outcome is unclear: in a word or two for a table, and as a clause.
@@ -84,19 +69,6 @@ pub fn reason(outcome: &Outcome) -> Option<(String, &'static str)> {
     };
     let needed = outcome.rounds_needed.map(|rounds| format!("n≈{rounds}"));
     Some((needed.unwrap_or_else(|| brief.to_owned()), clause))
-}
-
-/// Spells out whatever would steer a terminal, break a line or reverse the text after it.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown
 }
 
 /// Printable prose in pieces, of which those that stood between backticks are marked as code.

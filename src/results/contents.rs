@@ -67,7 +67,7 @@ impl Contents {
                 continue;
             }
             let read = match (serde_json::from_str(line), &mut contents) {
-                (Ok(Record::Header(header)), None) if header.version == VERSION => {
+                (Ok(Record::Header(header)), None) if (1..=VERSION).contains(&header.version) => {
                     contents = Some(Self::new(header));
                     Ok(())
                 }

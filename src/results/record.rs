@@ -1,5 +1,6 @@
 //! The lines of a results file. Released versions of this format must stay readable for good.
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Design, FactorInfo, Levels, Row, Warning};
@@ -66,6 +67,9 @@ pub struct Outline {
     pub factors: Vec<FactorInfo>,
     pub variants: Vec<Levels>,
     pub workloads: Vec<String>,
+    /// What decides the work that was done, so that files with other work do not pass for repeats.
+    #[serde(default)]
+    pub settings: IndexMap<String, String>,
     pub rounds: Option<u32>,
     pub budget_seconds: Option<f64>,
     pub precision: f64,

@@ -9,7 +9,7 @@ use super::{Contents, Header, Record};
 use crate::error::{Context, Error, Result};
 
 /// A round of a short command takes less time than a sync, so such rounds share one.
-const SYNC_EVERY: Duration = Duration::from_millis(250);
+const SYNC_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Writer {
     file: File,
@@ -138,7 +138,7 @@ impl Writer {
 
     fn cannot_write(&self, cause: &std::io::Error) -> Error {
         let path = self.path.display();
-        Error::failed(format!("cannot write {path}: {cause}")).hint(format!(
+        Error::failed(format!("cannot write {path}: {cause}")).resume_hint(format!(
             "the completed rounds are safe: free some space, then `spectax resume {path}`"
         ))
     }

@@ -95,7 +95,7 @@ impl<'a> Ledger<'a> {
         measured: Measured,
     ) -> Result<Vec<Reading>> {
         // Others' load is what `observe` is there to see.
-        if spec.kind != "observe" {
+        if !spec.only_watches() {
             self.load.add(measured.load);
         }
         let reading = |(variant, outcome): (&usize, Outcome)| {
@@ -141,6 +141,13 @@ impl<'a> Ledger<'a> {
 
     fn holds(&mut self, variant: usize, workload: &str, state: String) -> Result<()> {
         let known = &self.so_far().data.variants[variant];
+        // A level may be a path or an address, which the results file knows by its label only.
+        let levels = self.experiment.variants[variant]
+            .iter()
+            .zip(known.levels.iter());
+        let state = levels.fold(state, |state, ((_, level), (_, label))| {
+            state.replace(level.trim(), label.trim())
+        });
         match known.states.get(workload) {
             None if state.is_empty() => Ok(()),
             None => self.append(Record::State { variant: variant as u32, workload: workload.to_owned(), state }),
@@ -156,9 +163,9 @@ impl<'a> Ledger<'a> {
             return Ok(());
         }
         let booted = |(levels, variant): (&Levels, &crate::data::Variant)| {
-            let levels = self
-                .experiment
-                .levels_of(levels, |kind| matches!(kind, Kind::Boot(_)));
+            let levels = self.experiment.levels_of(levels, |kind| {
+                matches!(kind, Kind::Boot(_) | Kind::System(_))
+            });
             levels.iter().next()?;
             Some((levels, variant.host.clone()?))
         };
@@ -199,16 +206,7 @@ impl<'a> Ledger<'a> {
 
 /// Rounds from before and after a kernel update are not one experiment.
 fn unchanged(before: &HostState, now: &HostState) -> Result<()> {
-    let changes: Vec<String> = before
-        .differences(now)
-        .iter()
-        .map(|change| {
-            format!(
-                "{} was `{}` and is `{}`",
-                change.what, change.before, change.after
-            )
-        })
-        .collect();
+    let changes = Vec::from_iter(before.differences(now).iter().map(ToString::to_string));
     if changes.is_empty() {
         return Ok(());
     }

@@ -13,7 +13,7 @@ mod switches;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
-pub use reboots::Reboots;
+pub use reboots::abandon;
 pub use saved::Saved;
 pub use stage::Stage;
 
@@ -41,6 +41,12 @@ impl Consent {
             .allow_system_changes
             .then_some("--allow-system-changes");
         reboot.into_iter().chain(system).collect()
+    }
+
+    pub fn resume_command(self, results: &Path) -> String {
+        let path = results.to_string_lossy();
+        let words = ["spectax", "resume", &path].into_iter().chain(self.flags());
+        shlex::try_join(words).unwrap_or_default()
     }
 }
 

@@ -22,6 +22,8 @@ pub struct Saved {
     /// The PATH then, so that a command means the same program later.
     pub path: Option<std::ffi::OsString>,
     pub experiment: Experiment,
+    /// For the report that ends a run which goes on by itself.
+    pub report_flags: Vec<String>,
     /// From the first reboot on.
     pub course: Option<Course>,
 }
@@ -36,6 +38,7 @@ impl Saved {
             folder,
             path: std::env::var_os("PATH"),
             experiment: experiment.clone(),
+            report_flags: Vec::new(),
             course: None,
         })
     }

@@ -7,12 +7,14 @@ use super::reboots::Reboots;
 use super::switches::Switches;
 use super::{Consent, Observer, Saved, effect, others};
 use crate::agent::{Measured, Request};
-use crate::data::Warning;
+use crate::data::{Code, Levels, Warning};
 use crate::error::{Error, ErrorKind, Result};
-use crate::experiment::{Experiment, Targets};
+use crate::experiment::{Draft, Experiment, Targets};
+use crate::factor::HOST_PREFIX;
 use crate::factor::boot::{self, BootPlan};
 use crate::guest::Card;
 use crate::host::HostState;
+use crate::machine::Root;
 use crate::results::Writer;
 use crate::schedule::{self, Stop};
 use crate::target::{Agent, Guests};
@@ -49,6 +51,8 @@ pub struct Stage {
     machine: Booted,
     peers: BTreeMap<Role, Agent>,
     reboots: Option<Reboots>,
+    /// With guests, the state that each of the host's levels booted into.
+    host_boots: Vec<(Levels, HostState)>,
     switches: Switches,
     /// Whether each round needs boots of its own.
     boots: bool,
@@ -59,16 +63,19 @@ pub struct Stage {
     left_changed: Vec<Warning>,
     /// Whether this run takes the machine's lock.
     locks: bool,
+    /// When it last made sure that no other run has taken it.
+    looked: Instant,
     /// The end of a hard budget.
     pub deadline: Option<Instant>,
 }
 
 impl Stage {
     /// The state of a default boot of the machine or guest that would do the work.
-    pub fn survey(targets: &Targets, in_guest: bool) -> Result<HostState> {
+    pub fn survey(draft: &Draft, in_guest: bool) -> Result<HostState> {
+        let (targets, patience) = (&draft.targets, draft.options.boot_timeout);
         let agent = match targets.vm.clone().filter(|_| in_guest) {
-            Some(settings) => Guests::new(targets.on.clone(), settings, Needs::default())
-                .boot(&BootPlan::default())?,
+            Some(settings) => Guests::new(targets.on.clone(), settings, Needs::default(), patience)
+                .boot(&BootPlan::default(), None)?,
             None => targets.on.connect()?,
         };
         Ok(Booted::new(agent)?.host)
@@ -98,7 +105,8 @@ impl Stage {
         let mut peers: BTreeMap<Role, Agent> = elsewhere
             .map(|(role, machine)| Ok((*role, machine.connect()?)))
             .collect::<Result<_>>()?;
-        let mut guests = (vm.clone()).map(|settings| Guests::new(on.clone(), settings, needs));
+        let patience = experiment.options.boot_timeout;
+        let mut guests = (vm.clone()).map(|vm| Guests::new(on.clone(), vm, needs, patience));
         if let Some(guests) = guests.as_mut().filter(|_| !peers.is_empty()) {
             let client = peers.get_mut(&Role::Client);
             let afar = client.filter(|_| roles.get(&Role::Client) != Some(on));
@@ -110,14 +118,16 @@ impl Stage {
             guest: None,
             guests,
             peers,
-            reboots: Reboots::new(experiment),
+            reboots: Reboots::new(experiment, switches.needs_consent()),
             locks: switches.needs_consent() || experiment.reboots(),
             left_changed: Vec::new(),
+            host_boots: Vec::new(),
             switches,
             machine,
             boots: experiment.boots(),
             at: None,
             unsupported,
+            looked: Instant::now(),
             deadline: None,
         })
     }
@@ -169,13 +179,7 @@ impl Stage {
     }
 
     /// Refuses what the user has not allowed or the target cannot do.
-    pub fn check(
-        &mut self,
-        experiment: &Experiment,
-        consent: Consent,
-        observer: &mut dyn Observer,
-    ) -> Result<()> {
-        self.check_effect(experiment)?;
+    pub fn check(&mut self, consent: Consent, observer: &mut dyn Observer) -> Result<()> {
         self.switches.check(consent)?;
         match &mut self.reboots {
             Some(reboots) => reboots.check(&mut self.machine, consent, observer),
@@ -183,6 +187,7 @@ impl Stage {
         }
     }
 
+    /// For a new run only: a resumed one may be in a trial boot, which shows no default state.
     pub fn check_effect(&self, experiment: &Experiment) -> Result<()> {
         effect::check_beforehand(experiment, &self.machine.host)
     }
@@ -231,11 +236,14 @@ impl Stage {
                 }
             }
             states.push(boot::prove(&stop.machine, &self.machine.host)?);
+            if self.guests.is_some() {
+                warnings.extend(self.warnings_of_host(&stop.machine));
+            }
         }
         if let (Some(levels), Some(guests)) = (&stop.guest, &mut self.guests) {
             let guest = match self.guest.take() {
                 Some(guest) => guest,
-                None => Booted::new(guests.boot(&BootPlan::new(levels)?)?)?,
+                None => Booted::new(guests.boot(&BootPlan::new(levels)?, self.deadline)?)?,
             };
             if self.boots {
                 states.push(format!("guest: {}", boot::prove(levels, &guest.host)?));
@@ -260,8 +268,26 @@ impl Stage {
             state: states.join("; "),
             warnings,
         };
-        self.switches.set(worker, stop, &mut proven, writer)?;
+        if self.switches.set(worker, stop, &mut proven, writer)? || Root::current().is_fake() {
+            let message = "SPECTAX_ROOT is set, so the machine's state and switches were a model's, and the kernel that did the work never changed.";
+            proven.warnings.push(Warning::new(Code::Simulated, message));
+        }
         Ok(proven)
+    }
+
+    /// The results file knows only the guests' states, so the host's boots are judged here.
+    fn warnings_of_host(&mut self, levels: &Levels) -> Vec<Warning> {
+        if self.host_boots.iter().all(|(seen, _)| seen != levels) {
+            (self.host_boots).push((levels.clone(), self.machine.host.clone()));
+        }
+        let boots = Vec::from_iter(self.host_boots.iter().map(|(levels, host)| (levels, host)));
+        let of_host = |warning: Warning| {
+            let levels = warning.levels.iter().flat_map(Levels::iter);
+            let levels = levels.map(|(factor, level)| (format!("{HOST_PREFIX}{factor}"), level));
+            Warning::new(warning.code, format!("On the host, {}", warning.message))
+                .of_levels(levels.collect())
+        };
+        boot::warnings(&boots).into_iter().map(of_host).collect()
     }
 
     pub fn measure(&mut self, spec: &Spec, visit: Visit) -> Result<Measured> {
@@ -289,8 +315,9 @@ impl Stage {
         worker.deadline = None;
         let measured = measured?;
         self.switches.still_hold(worker)?;
-        if !self.locks {
+        if !self.locks && self.looked.elapsed() >= others::LOOK_EVERY {
             others::still_alone(&mut self.machine.agent)?;
+            self.looked = Instant::now();
         }
         Ok(measured)
     }

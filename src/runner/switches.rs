@@ -11,7 +11,7 @@ use crate::agent::{Request, SystemRequest};
 use crate::data::{Code, Levels, Warning};
 use crate::error::{Error, ErrorKind, Result};
 use crate::experiment::Experiment;
-use crate::factor::{Factor, Kind};
+use crate::factor::{Factor, Kind, Scope};
 use crate::machine::{Pending, Setting, Switched};
 use crate::process;
 use crate::results::{Record, Writer};
@@ -26,7 +26,7 @@ pub struct Switches {
     factors: Vec<Factor>,
     /// The workloads before whose runs the caches are dropped.
     cold: Vec<String>,
-    /// Whether some work runs on the real machine, as against in guests.
+    /// Whether the real machine is changed, as against guests only.
     on_machine: bool,
     keeper: Option<Agent>,
     /// This run's id, while the machine may be changed.
@@ -38,17 +38,21 @@ pub struct Switches {
 
 impl Switches {
     pub fn new(experiment: &Experiment) -> Self {
-        let system = |factor: &&Factor| factor.kind().scope() == "system";
+        let system = |factor: &&Factor| factor.kind().scope() == Scope::System;
         let cold = experiment.workloads.iter().filter_map(|spec| {
             let custom = spec.custom.as_ref()?;
             custom.drop_caches.then(|| spec.name.clone())
         });
-        let stops = schedule::stops(experiment, 0);
+        let cold: Vec<String> = cold.collect();
+        let changes_machine = |stop: &Stop| {
+            stop.guest.is_none() && (stop.system.iter().next().is_some() || !cold.is_empty())
+        };
+        let on_machine = schedule::stops(experiment, 0).iter().any(changes_machine);
         Self {
             machine: experiment.targets.on.clone(),
             factors: experiment.factors.iter().filter(system).cloned().collect(),
-            cold: cold.collect(),
-            on_machine: stops.iter().any(|stop| stop.guest.is_none()),
+            cold,
+            on_machine,
             keeper: None,
             claim: None,
             set: None,
@@ -58,7 +62,7 @@ impl Switches {
 
     /// Whether the run changes the real machine.
     pub fn needs_consent(&self) -> bool {
-        self.on_machine && !(self.factors.is_empty() && self.cold.is_empty())
+        self.on_machine
     }
 
     /// What `--dry-run` lists.
@@ -110,13 +114,14 @@ impl Switches {
     }
 
     /// Sets `stop.system` on `worker` (a guest if `stop.guest` is set), and adds what it reads back to `proven`.
+    /// Returns whether the switches were a model's.
     pub fn set(
         &mut self,
         worker: &mut Booted,
         stop: &Stop,
         proven: &mut Proven,
         writer: &mut Writer,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let (setting, in_guest) = (self.setting(&stop.system), stop.guest.is_some());
         self.set = None;
         if self.needs_consent() && self.claim.is_none() {
@@ -127,7 +132,7 @@ impl Switches {
             self.ask::<Vec<String>>(RESTORE)?;
         }
         if setting.levels.iter().next().is_none() {
-            return Ok(());
+            return Ok(false);
         }
         let switched: Switched = if in_guest {
             call::<()>(&mut worker.agent, SystemRequest::Check(setting.clone()))?;
@@ -142,10 +147,6 @@ impl Switches {
             proven.state.push_str("; ");
         }
         proven.state.push_str(&switched.state);
-        if switched.modelled {
-            let message = "SPECTAX_ROOT is set, so the switches were a model's, and the kernel that did the work never changed.";
-            proven.warnings.push(Warning::new(Code::Simulated, message));
-        }
         if !switched.side_effects.is_empty() {
             let message = format!(
                 "Setting {} also moved {}. The change is that of all these together.",
@@ -155,7 +156,7 @@ impl Switches {
             let warning = Warning::new(Code::SideEffect, message);
             proven.warnings.push(warning.of_levels(stop.system.clone()));
         }
-        Ok(())
+        Ok(switched.modelled)
     }
 
     fn claim_machine(&mut self, writer: &mut Writer) -> Result<()> {

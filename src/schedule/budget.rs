@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::stops;
 use crate::data::Design;
 use crate::experiment::Experiment;
+use crate::prose::count;
 use crate::quantity::about;
 
 /// Rough costs in seconds, for estimates only.
@@ -32,7 +33,7 @@ pub struct Budget {
     round: f64,
     /// The one guest that serves all rounds where no factor needs a boot.
     start: f64,
-    /// How often a round runs the user's commands.
+    /// How often a round runs work whose time only running it can tell.
     command_runs: usize,
     /// Passed to workloads: a boot is too dear to spend on a few milliseconds of work.
     pub effort: f64,
@@ -145,17 +146,11 @@ impl Display for Budget {
         let expected = time(self.left(0, 0.0));
         match (self.rounds, self.cap) {
             (Some(rounds), cap) => {
-                write!(
-                    f,
-                    "{rounds} round{}, expected to take about {expected}",
-                    if rounds == 1 { "" } else { "s" }
-                )?;
+                let all = count(rounds, "round");
+                write!(f, "{all}, expected to take about {expected}")?;
                 if self.command_runs > 0 {
-                    write!(
-                        f,
-                        " plus {} runs of your command",
-                        self.command_runs as u64 * u64::from(rounds)
-                    )?;
+                    let runs = self.command_runs as u64 * u64::from(rounds);
+                    write!(f, " plus {} of unknown length", count(runs, "run"))?;
                 }
                 cap.map_or(Ok(()), |cap| {
                     write!(f, ", but fewer if {} run out first", time(cap))

@@ -100,6 +100,13 @@ impl Estimate {
         }
     }
 
+    /// The same, with an interval of at least this half-width.
+    pub fn at_least(self, half_width: f64) -> Self {
+        let quantile = Self { error: 1.0, ..self }.half_width();
+        let error = self.error.max(half_width / quantile);
+        Self { error, ..self }
+    }
+
     /// What `times` as much data with the same centre and spread would give.
     pub fn grown(&self, times: f64) -> Self {
         Self {

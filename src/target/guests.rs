@@ -1,5 +1,7 @@
 //! Throw-away guests on a machine. An agent there starts each, and then relays to it.
 
+use std::time::{Duration, Instant};
+
 use super::{Agent, Machine};
 use crate::agent::Request;
 use crate::data::{Code, Warning};
@@ -12,6 +14,8 @@ pub struct Guests {
     machine: Machine,
     settings: Settings,
     needs: Needs,
+    /// How long a boot may take, if the user said.
+    patience: Option<Duration>,
     /// Only for a run with a role on another machine.
     pub card: Option<Card>,
     /// Every later boot runs as this one did, or their results could not be compared.
@@ -19,11 +23,17 @@ pub struct Guests {
 }
 
 impl Guests {
-    pub fn new(machine: Machine, settings: Settings, needs: Needs) -> Self {
+    pub fn new(
+        machine: Machine,
+        settings: Settings,
+        needs: Needs,
+        patience: Option<Duration>,
+    ) -> Self {
         Self {
             machine,
             settings,
             needs,
+            patience,
             card: None,
             first: None,
         }
@@ -36,9 +46,11 @@ impl Guests {
     }
 
     /// The agent in a new guest. Dropping it ends the guest.
-    pub fn boot(&mut self, plan: &BootPlan) -> Result<Agent> {
+    pub fn boot(&mut self, plan: &BootPlan, deadline: Option<Instant>) -> Result<Agent> {
         let mut agent = self.machine.connect()?;
+        agent.deadline = deadline;
         let booted = agent.call(&Request::BootGuest(self.order(plan)))?;
+        agent.deadline = None;
         self.first.get_or_insert(booted);
         Ok(agent)
     }
@@ -69,6 +81,7 @@ impl Guests {
                 ..self.settings.clone()
             },
             needs: self.needs,
+            patience: self.patience,
             plan: plan.clone(),
             card: self.card.clone(),
         }

@@ -1,11 +1,12 @@
 //! A workload as the user asked for it: plain data that travels to the agent.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Workload, command, kinds, server};
+use super::{Setting, Workload, command, kinds, observe, server};
 use crate::data::Better;
 use crate::error::{Error, Result};
 use crate::suggest;
@@ -97,17 +98,34 @@ impl Spec {
         built.map_err(|error| error.at(format_args!("workload {}", self.name)))
     }
 
+    /// Whether it measures the machine's own work, and adds none.
+    pub fn only_watches(&self) -> bool {
+        self.kind == observe::NAME
+    }
+
+    /// The options that it has.
+    pub fn settings(&self) -> &'static [Setting] {
+        let kind = kinds().find(|kind| kind.name == self.kind);
+        kind.map_or(&[], |kind| kind.settings)
+    }
+
     /// The option as given, else its default, unless that is empty.
     pub fn option(&self, key: &str) -> Option<&str> {
-        let default = || {
-            let settings = kinds().find(|kind| kind.name == self.kind)?.settings;
-            Some(settings.iter().find(|setting| setting.key == key)?.default)
-        };
+        let default = || Some(self.settings().iter().find(|s| s.key == key)?.default);
         self.options
             .get(key)
             .map(String::as_str)
             .or_else(default)
             .filter(|value| !value.is_empty())
+    }
+
+    /// An option that is a path. No shell has expanded its `~`.
+    pub fn path(&self, key: &str) -> Option<PathBuf> {
+        let path = Path::new(self.option(key)?);
+        Some(match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => path.to_owned(),
+        })
     }
 
     /// An option that has a default, read by `parse`.

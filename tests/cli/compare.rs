@@ -40,6 +40,56 @@ fn three_boots_a_side() -> Sandbox {
 }
 
 #[test]
+fn sides_that_did_different_work_are_pointed_out() {
+    let sandbox = Sandbox::new();
+    for (side, flags) in [
+        ("a", "-- true secret"),
+        ("again", "-- true secret"),
+        ("b", "--pin 0 -- true other"),
+    ] {
+        let time = if side == "b" { "20ms" } else { "10ms" };
+        let run = format!("run --rounds 1 -w nginx:time={time} -o {side} {flags}");
+        sandbox.run(&run).exits(0);
+    }
+    let notes = |sides: &str| {
+        let report = valid(sandbox.run(&format!("compare {sides} --format json")));
+        let warnings = report["warnings"].as_array().unwrap().iter();
+        let messages = warnings.map(|warning| warning["message"].as_str().unwrap());
+        let notes = messages.filter_map(|text| text.strip_prefix("The runs did different work: "));
+        Vec::from_iter(notes.map(str::to_owned))
+    };
+    assert_eq!(notes("a again"), [""; 0]);
+    let found = notes("a b");
+    assert_eq!(
+        found[..2],
+        [
+            "--pin was unset and 1 CPU.",
+            "nginx time was 10ms and 20ms."
+        ]
+    );
+    assert!(found[2].starts_with("true command was #"), "{found:?}");
+    assert!(!sandbox.read("a").contains("secret"));
+}
+
+#[test]
+fn repeats_within_a_round_count_once() {
+    let sandbox = Sandbox::new();
+    for (side, rounds) in [("a", [100, 110, 120]), ("b", [104, 116, 125])] {
+        let lines = (0..300).map(|line| format!("{},{}.{line},us\n", line % 3, rounds[line % 3]));
+        sandbox.write(
+            side,
+            format!("round,value,unit\n{}", String::from_iter(lines)),
+        );
+    }
+    let report = valid(sandbox.run("compare a b --format json"));
+    let row = &report["comparisons"][0];
+    assert_eq!(
+        (&row["other"]["n"], &row["verdict"]),
+        (&json!(3), &json!("unclear"))
+    );
+}
+
+#[test]
 fn one_boot_a_side_proves_nothing() {
     let sandbox = three_boots_a_side();
     let report = valid(sandbox.run("compare before/1 after/1 --format json"));

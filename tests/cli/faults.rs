@@ -199,3 +199,20 @@ fn a_failing_command_stops_the_run_and_shows_its_stderr() {
         .exits(3)
         .says("cannot find the program");
 }
+
+#[test]
+fn a_hook_that_turns_to_the_terminal_stops_the_run() {
+    // As the kernel does to a background process that reads it.
+    let run = "run --rounds 1 --prepare 'kill -TTIN $$' -- true";
+    let ran = Sandbox::new().run(run);
+    ran.exits(3).says("asked for input at the terminal");
+}
+
+#[test]
+fn two_metrics_of_one_name_are_refused() {
+    let run = r"run --metric 't:ms=a (\d+)' --metric 't:ms=b (\d+)' -- echo a 1 b 2";
+    Sandbox::new()
+        .run(run)
+        .exits(2)
+        .says("two metrics are named");
+}

@@ -61,10 +61,11 @@ fn groups_hosts_and_names_those_that_stand_out() {
     let sandbox = made_up_fleet();
     let fleet = sandbox
         .run("report --fleet fleet --format json")
-        .exits(0)
-        .json();
+        .fits("fleet");
+    assert!(fleet["outliers"][0]["change"].as_f64().unwrap() > 0.4);
     let groups = fleet["groups"].as_array().unwrap();
     assert_eq!(groups.len(), 3);
+    assert_eq!(groups[0]["kernel"]["release"], "6.1");
     let cost = &groups[0]["comparisons"][0];
     assert_eq!(
         (&cost["other"]["n"], &cost["verdict"]),
@@ -95,6 +96,31 @@ fn groups_hosts_and_names_those_that_stand_out() {
     sandbox
         .run("report --fleet fleet --fail-above 90%")
         .exits(4);
+}
+
+#[test]
+fn the_gate_never_passes_over_a_hosts_failures_or_a_guessed_direction() {
+    let sandbox = Sandbox::new();
+    let table = |folder: &str, host: u32, unit: &str, after: f64, failed: f64| {
+        let round = |n| {
+            format!(
+                "off,{n},1{n}1,{unit},0\non,{n},{},{unit},{failed}\n",
+                after * f64::from(101 + 10 * n)
+            )
+        };
+        let lines: String = (0..5).map(round).collect();
+        let head = "pti,round,value,unit,spectax.failed";
+        sandbox.write(&format!("{folder}/h{host}.csv"), format!("{head}\n{lines}"));
+    };
+    for host in 0..3 {
+        table("fleet", host, "us", 1.0, 0.0);
+        table("guessed", host, "score", 0.5, 0.0);
+    }
+    let gate = |folder| sandbox.run(&format!("report --fleet {folder} --fail-above 5%"));
+    gate("fleet").exits(0);
+    table("fleet", 3, "us", 1.0, 0.5);
+    gate("fleet").exits(4).says("unsound on h3");
+    gate("guessed").exits(4);
 }
 
 #[test]

@@ -136,11 +136,11 @@ fn a_guest_that_falls_silent_ends_at_the_deadline() {
 #[test]
 fn a_guest_that_never_answers_ends_at_the_deadline() {
     let sandbox = Sandbox::new();
-    let mut run = sandbox.command(&in_guest("--vary placebo -w syscall"));
-    run.env("SPECTAX_GUEST_BOOT_TIMEOUT", "100ms");
-    Ran::from(run.output().unwrap())
+    let run = |flags| sandbox.run(&in_guest(&format!("--vary placebo -w syscall {flags}")));
+    run("--boot-timeout 100ms")
         .exits(3)
         .says("did not answer within 100ms");
+    run("--budget 100ms").exits(3).says("the budget ran out");
 }
 
 #[test]

@@ -173,9 +173,9 @@ fn odd_files_do_no_harm_and_text_stays_text() {
             .run(&format!("inspect --root m --format {format}"))
             .exits(0)
     };
-    print("prometheus").prints("text=\"Mitigation: \\\"a\\\\\\\" | <b>\u{fffd}[2J evil 1\"} 1\n");
+    print("prometheus").prints("text=\"Mitigation: \\\"a\\\\\\\" | <b>\\\\u{1b}[2J evil 1\"} 1\n");
     print("markdown").prints(r"\| &lt;b&gt;");
-    let table = print("table").prints("\u{fffd}[2J evil 1").stdout;
+    let table = print("table").prints(r"\u{1b}[2J evil 1").stdout;
     assert!(table.len() < 20_000 && table.lines().all(|line| line.chars().count() <= 80));
 }
 

@@ -118,7 +118,7 @@ fn counts_the_threads_of_a_process_s_children() {
         "predict costs.csv --pid {} --time 2s --limit 0.1% --format json",
         caller.0.id()
     );
-    let forecast = sandbox.run(&arguments).exits(0).json();
+    let forecast = sandbox.run(&arguments).fits("predict");
     let prediction = &forecast["predictions"][0];
     let calls_a_cpu_second =
         number(&forecast["rates"]["syscalls"]) / number(&forecast["cpus_used"]);

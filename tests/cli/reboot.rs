@@ -48,6 +48,15 @@ fn installed_kernels_are_levels_and_combine_with_mitigations() {
         .run(&format!("{run}=6.1,5.4"))
         .exits(2)
         .says("installed: 6.2, 6.1");
+    for (levels, refusal) in [
+        (
+            "/old/vmlinuz-6.1,/new/vmlinuz-6.1",
+            "only installed kernels",
+        ),
+        ("6.1,/boot/vmlinuz-6.1", "are one kernel"),
+    ] {
+        model.run(&format!("{run}={levels}")).exits(2).says(refusal);
+    }
     assert!(model.boots().is_empty());
 
     model.run(&format!("{run}=6.1,6.2")).exits(0);
@@ -208,13 +217,18 @@ fn a_local_run_goes_on_by_itself_and_removes_its_traces() {
     let model = Model::new(Loader::Grub);
     model.put("faults", "2 panics");
     let before = model.disk();
-    let ran = model.run(&format!("{LOCAL} --rounds 2")).exits(130);
+    let ran = model
+        .run(&format!("{LOCAL} --rounds 2 --format markdown"))
+        .exits(130);
     ran.says("systemctl stop spectax-resume")
         .says("r.jsonl.log");
     assert_eq!(model.boot_until_done(), Some(0));
     model.filed_rightly("r.jsonl", ["off", "on"], 2);
     let log = model.sandbox.read("r.jsonl.log");
-    assert!(log.contains("Back in the default entry") && log.contains("pti=off"));
+    assert!(
+        log.contains("Back in the default entry") && log.contains("| pti=off |"),
+        "{log}"
+    );
     assert_eq!((model.boots().len(), model.disk()), (6, before));
 }
 

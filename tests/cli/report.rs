@@ -26,12 +26,7 @@ fn run(table: &str, flags: &str) -> Ran {
 /// The JSON report that was printed, which must fit the published schema.
 #[track_caller]
 pub fn valid(ran: Ran) -> Value {
-    let schema = serde_json::from_str(include_str!("../../docs/schema/report.json")).unwrap();
-    let report = ran.exits(0).json();
-    if let Err(error) = jsonschema::validate(&schema, &report) {
-        panic!("{error} at {}", error.instance_path());
-    }
-    report
+    ran.fits("report")
 }
 
 fn json(table: &str, flags: &str) -> Value {

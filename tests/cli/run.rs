@@ -332,7 +332,7 @@ fn a_dry_run_shows_the_plan_and_runs_nothing() {
         .run("run --dry-run -o out --vary seccomp --vary allocator --rounds 5 -- touch ran")
         .exits(0)
         .prints("seccomp=on, allocator=jemalloc")
-        .prints("20 runs of your command");
+        .prints("20 runs of unknown length");
     assert!(!sandbox.path("ran").exists() && !sandbox.path("out").exists());
 }
 

@@ -170,7 +170,7 @@ fn the_web_study_runs_nginx_apache_and_mariadb_under_siege_ab_and_sysbench() {
     ] {
         assert_measured(&report, workload, "rate");
     }
-    let latencies = ["p50", "p99", "longest"].map(|metric| value(&report, "nginx", metric));
+    let latencies = ["p50", "p99", "max"].map(|metric| value(&report, "nginx", metric));
     assert!(latencies[0] > 0.0 && latencies.is_sorted(), "{latencies:?}");
     // siege takes several times nginx's CPU time for a request.
     let warnings = comparison(&report, "nginx siege", "rate")["warnings"].to_string();
@@ -180,13 +180,13 @@ fn the_web_study_runs_nginx_apache_and_mariadb_under_siege_ab_and_sysbench() {
 #[test]
 fn the_proxy_study_measures_connections_latency_capacity_and_datagrams() {
     let report = once("--study proxy").exits(0).json();
-    assert_measured(&report, "haproxy connections", "rate");
+    assert_measured(&report, "haproxy conn", "rate");
     assert_measured(&report, "haproxy latency", "p99");
     assert_measured(&report, "udp-stream", "rate");
     assert!((100.0..=200.0).contains(&value(&report, "haproxy latency", "rate")));
     let [capacity, flat_out] =
         ["capacity", "rate"].map(|metric| value(&report, "haproxy capacity", metric));
-    assert!(capacity < 1.1 * flat_out);
+    assert!(capacity < flat_out);
 }
 
 #[test]
@@ -371,7 +371,7 @@ fn a_named_address_is_loaded_and_no_server_is_started() {
         }
     });
     let report = once(&format!(
-        "-w nginx:url=http://{address}/,program=absent,time=100ms,rate=100,connections=2"
+        "-w nginx:url=http://{address}/,time=100ms,rate=100,connections=2"
     ));
     let report = report.exits(0).json();
     assert!(value(&report, "nginx", "p50") > 0.0);
@@ -381,4 +381,17 @@ fn a_named_address_is_loaded_and_no_server_is_started() {
         .run(&treated)
         .exits(3)
         .says("that spectax did not start");
+}
+
+#[test]
+fn a_varied_path_chooses_the_servers_program() {
+    let sandbox = Sandbox::new();
+    let line = "#!/bin/sh\necho the other nginx >&2; exit 1\n";
+    let other = sandbox.write("bin/nginx", line);
+    for path in [&sandbox.path(""), &other] {
+        std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let paths = format!("env.PATH=/usr/sbin,{}", sandbox.path("bin").display());
+    let ran = sandbox.run(&format!("run --vary {paths} --rounds 1 -w nginx:time=50ms"));
+    ran.exits(3).says("the other nginx");
 }

@@ -96,6 +96,18 @@ impl Ran {
         self
     }
 
+    /// The JSON of a run that succeeded, which must fit this published schema.
+    #[track_caller]
+    pub fn fits(self, schema: &str) -> Value {
+        let path = format!("{}/docs/schema/{schema}.json", env!("CARGO_MANIFEST_DIR"));
+        let schema = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+        let json = self.exits(0).json();
+        if let Err(error) = jsonschema::validate(&schema, &json) {
+            panic!("{error} at {}", error.instance_path());
+        }
+        json
+    }
+
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout)

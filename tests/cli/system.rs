@@ -20,6 +20,28 @@ fn run_and_restore(machine: &FakeRoot, arguments: &str, code: i32) -> Ran {
 }
 
 #[test]
+fn a_level_that_is_a_path_stays_out_of_the_results() {
+    let machine = FakeRoot::new();
+    let factor = GOVERNOR.replace("$(touch injected); slow", "/home/ann/slow");
+    assert_ne!(factor, GOVERNOR);
+    machine.probe(&factor, "governor", "performance");
+    run_and_restore(&machine, RUN, 0);
+    let results = machine.sandbox.read("r.jsonl");
+    assert!(results.contains("governor: slow") && !results.contains("ann"));
+}
+
+#[test]
+fn rhels_pti_switch_is_warned_of_on_a_cpu_without_pcid() {
+    let machine = FakeRoot::new();
+    machine.put(
+        "proc/cpuinfo",
+        "processor : 0\nvendor_id : GenuineIntel\nflags : fpu\n",
+    );
+    machine.probe("name = 'rhel.pti'", PTI, "0");
+    assert!(warning(&run_and_restore(&machine, RUN, 0).json(), "no-pcid").is_some());
+}
+
+#[test]
 fn each_kind_of_switch_is_set_for_its_own_samples_and_then_restored() {
     for (factor, file, first, levels) in [
         ("name = 'rhel.pti'", PTI, "0", ["off", "on"]),
@@ -36,8 +58,7 @@ fn each_kind_of_switch_is_set_for_its_own_samples_and_then_restored() {
         machine.probe(factor, file, first);
         let ran = run_and_restore(&machine, RUN, 0).says("Restored this machine");
         assert_eq!(warning(&ran.json(), "host-differs"), None);
-        let modelled = warning(&ran.json(), "simulated").is_some();
-        assert_eq!(modelled, factor != GOVERNOR);
+        assert!(warning(&ran.json(), "simulated").is_some());
         machine.filed_rightly("r.jsonl", levels, 3);
         assert!(!machine.sandbox.path("injected").exists());
         assert!(!machine.sandbox.read("r.jsonl").contains("root/governor"));

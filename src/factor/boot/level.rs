@@ -2,7 +2,8 @@
 
 use super::{BootFactor, Kind};
 use crate::error::{Error, Result};
-use crate::host::{cmdline, one_line};
+use crate::host::cmdline;
+use crate::prose::one_line;
 
 /// Half of what x86 takes, which leaves room for the machine's own words.
 const LONGEST_LEVEL: usize = 1024;

@@ -1,12 +1,16 @@
 //! Factors that take a boot to change: their words, their proof and their caveats. No I/O.
 
 mod advice;
+mod breakdown;
+mod caveats;
 mod level;
 mod plan;
 mod proof;
 mod table;
 
-pub use advice::{breakdown, no_effect_advice, warnings};
+pub use advice::no_effect_advice;
+pub use breakdown::breakdown;
+pub use caveats::warnings;
 pub use plan::BootPlan;
 pub use proof::prove;
 

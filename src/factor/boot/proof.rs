@@ -4,7 +4,8 @@
 use super::{BootFactor, BootPlan, Kind, all, arch_of, chosen};
 use crate::data::Levels;
 use crate::error::{Error, Result};
-use crate::host::{Activity, Arch, HostState, cmdline, digest, one_line};
+use crate::host::{Activity, Arch, HostState, cmdline, digest};
+use crate::prose::one_line;
 
 /// The state of a boot that was given `levels`. Equal strings mean that nothing was switched.
 pub fn prove(levels: &Levels, host: &HostState) -> Result<String> {

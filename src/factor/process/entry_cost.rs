@@ -146,5 +146,5 @@ fn read_back(setting: Setting, subject: &Subject) -> Result<String> {
         "entry-cost={} did not hold: a null call gained {gained:.0} ns",
         setting.level
     ))
-    .hint("the CPU's speed changed after calibration; `spectax resume` calibrates again"))
+    .resume_hint("the CPU's speed changed after calibration; `spectax resume` calibrates again"))
 }

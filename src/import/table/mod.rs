@@ -3,6 +3,7 @@
 mod header;
 mod marks;
 mod reader;
+mod review;
 pub mod spelling;
 
 use csv::StringRecord;

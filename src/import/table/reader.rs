@@ -8,12 +8,14 @@ use serde::de::DeserializeOwned;
 
 use super::header::Header;
 use super::marks::Marks;
-use super::spelling::{About, CAVEATS, COLUMNS, Column, label, trimmed};
+use super::review::{demote_cpu_times, spellings};
+use super::spelling::{About, CAVEATS, COLUMNS, Column, direction, label, trimmed, yes_or_no};
 use crate::data::{Better, Code, Dataset, Levels, Row, Sample, Variant, Warning};
 use crate::error::{Context, Error, Result};
-use crate::import::merge::{Rows, factor, listed, renumber};
+use crate::import::merge::{Rows, factor, renumber};
 use crate::import::text::excerpt;
 use crate::import::{number, unit};
+use crate::prose::list;
 
 const ROW_COLUMNS: [Column; 6] = [
     Column::Workload,
@@ -313,7 +315,7 @@ impl<'a> Reader<'a> {
         if !self.guessed.is_empty() {
             let message = format!(
                 "Lower was taken as better for {}. A `better` column (higher or lower) would settle it.",
-                listed(&self.guessed)
+                list(&self.guessed, 6)
             );
             data.warnings
                 .push(Warning::new(Code::GuessedDirection, message));
@@ -330,58 +332,4 @@ fn is_decoration(record: &StringRecord, value: &str) -> bool {
     record.iter().all(is_rule)
         || is_comment()
         || (record.len() == 1 && record[0].starts_with("```"))
-}
-
-fn direction(text: &str) -> Option<Better> {
-    match text.to_lowercase().trim_end_matches(" is better") {
-        "higher" | "high" | "more" | "up" | "hib" => Some(Better::Higher),
-        "lower" | "low" | "less" | "down" | "lib" => Some(Better::Lower),
-        _ => None,
-    }
-}
-
-fn yes_or_no(text: &str) -> Option<bool> {
-    match text.to_lowercase().as_str() {
-        "yes" | "y" | "true" | "t" | "1" | "x" => Some(true),
-        "no" | "n" | "false" | "f" | "0" => Some(false),
-        _ => None,
-    }
-}
-
-/// `Off` beside `off` is more likely a slip than two levels, but only the user knows.
-fn spellings(data: &Dataset) -> Option<Warning> {
-    let rows = data
-        .rows
-        .iter()
-        .map(|row| format!("{} {}", row.workload, row.metric));
-    let variants = data
-        .variants
-        .iter()
-        .map(|variant| variant.levels.to_string());
-    let mut seen = HashMap::new();
-    rows.chain(variants).find_map(|name| {
-        let other = seen
-            .insert(name.to_lowercase(), name.clone())
-            .filter(|other| *other != name)?;
-        let message =
-            format!("`{other}` and `{name}` differ only in letter case, and were kept apart.");
-        Some(Warning::new(Code::Note, message))
-    })
-}
-
-/// Beside `real`, `user` and `sys` explain the result and are not it.
-fn demote_cpu_times(rows: &IndexSet<Row>) -> IndexSet<Row> {
-    let is = |row: &Row, metric| row.metric.eq_ignore_ascii_case(metric);
-    let timed: IndexSet<&str> = rows
-        .iter()
-        .filter(|row| is(row, "real"))
-        .map(|row| row.workload.as_str())
-        .collect();
-    let explains =
-        |row: &Row| (is(row, "user") || is(row, "sys")) && timed.contains(row.workload.as_str());
-    let demoted = rows.iter().map(|row| Row {
-        primary: !explains(row),
-        ..row.clone()
-    });
-    demoted.collect()
 }

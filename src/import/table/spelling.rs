@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Code, Design, FactorInfo, Warning};
+use crate::data::{Better, Code, Design, FactorInfo, Warning};
 
 /// The columns that are no factors.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -137,4 +137,20 @@ pub fn protect(label: &str) -> Cow<'_, str> {
 pub fn label(cell: &str) -> Option<&str> {
     let protected = cell.strip_prefix('\'').filter(|rest| is_fragile(rest));
     protected.or_else(|| Some(trimmed(cell)).filter(|text| !text.is_empty()))
+}
+
+pub fn direction(text: &str) -> Option<Better> {
+    match text.to_lowercase().trim_end_matches(" is better") {
+        "higher" | "high" | "more" | "up" | "hib" => Some(Better::Higher),
+        "lower" | "low" | "less" | "down" | "lib" => Some(Better::Lower),
+        _ => None,
+    }
+}
+
+pub fn yes_or_no(text: &str) -> Option<bool> {
+    match text.to_lowercase().as_str() {
+        "yes" | "y" | "true" | "t" | "1" | "x" => Some(true),
+        "no" | "n" | "false" | "f" | "0" => Some(false),
+        _ => None,
+    }
 }

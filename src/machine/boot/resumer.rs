@@ -40,6 +40,7 @@ impl Resumer {
     pub fn install(&self, root: &Root) -> Result<()> {
         files::put(root, SCRIPT, 0o600, self.script()?)?;
         // On a stop, the signal goes to the controller alone, which needs its agents to clean up.
+        // 1 and 4 are answers of --fail-above.
         let unit = format!(
             "[Unit]
 Description=Go on with a spectax run after a reboot
@@ -49,7 +50,7 @@ After=network-online.target remote-fs.target
 ExecStart=/bin/sh {SCRIPT}
 KillMode=mixed
 TimeoutStopSec=300
-SuccessExitStatus=130
+SuccessExitStatus=1 4 130
 "
         );
         SERVICE.install(root, &unit)

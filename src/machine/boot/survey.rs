@@ -87,6 +87,11 @@ impl Survey {
     }
 
     fn kernel(&self, level: Option<&str>) -> Result<&Kernel> {
+        let elsewhere = |level: &&str| level.rsplit_once('/').is_some_and(|(at, _)| at != "/boot");
+        if let Some(path) = level.filter(elsewhere) {
+            let message = format!("a real machine boots only installed kernels, and not {path}");
+            return Err(Error::usage(message).hint("install it and give its release, or add --vm"));
+        }
         let wanted = level.map(kernel_name);
         let running = wanted.is_none_or(|name| name == self.original.release);
         let is_it = |kernel: &&Kernel| Some(&*kernel.name) == wanted || running && kernel.running;

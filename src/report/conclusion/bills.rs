@@ -2,8 +2,8 @@
 
 use super::{MOST, clause, names, size, tag};
 use crate::analysis::{Report, Verdict};
+use crate::prose::list;
 use crate::report::figures::{rough, share};
-use crate::report::words::list;
 
 pub fn bills(report: &Report) -> Vec<String> {
     let totals = report.bills.iter().filter_map(|bill| {

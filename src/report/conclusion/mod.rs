@@ -5,14 +5,13 @@ mod variants;
 
 use super::blocks::CONTROL_MARK;
 use super::figures::{change, rough};
-use super::words::{list, name};
+use super::words::name;
 use crate::analysis::{Comparison, Controls, Report, Verdict};
 use crate::data::{Code, Dataset};
+use crate::prose::list;
 use bills::bills;
 use variants::{many_variants, one_variant};
 
-/// Costs that this hardware does not pay.
-const ARTIFICIAL: [Code; 3] = [Code::Emulated, Code::Simulated, Code::Forced];
 /// How many variants, workloads or interactions get words of their own.
 const MOST: usize = 3;
 
@@ -45,7 +44,7 @@ fn size(comparison: &Comparison) -> f64 {
 }
 
 fn tag(rows: &[&Comparison]) -> String {
-    let raised = ARTIFICIAL
+    let raised = Code::ARTIFICIAL
         .iter()
         .filter(|code| rows.iter().any(|c| c.warnings.contains(code)));
     match raised
@@ -66,6 +65,14 @@ fn names(rows: &[&Comparison]) -> String {
 fn clause(comparison: &Comparison) -> String {
     let by = comparison.outcome.change.unwrap_or(0.0);
     let (unit, size) = (comparison.row.unit.as_str(), rough(by));
+    if comparison.row.metric == "cpu" && unit == "s" {
+        let amount = match by {
+            1.0.. => format!("{:.1} times the", 1.0 + by),
+            0.0.. => format!("{size} more"),
+            _ => format!("{size} less"),
+        };
+        return format!("{} uses {amount} CPU time", comparison.row.workload);
+    }
     let effect = match (unit == "s", unit.ends_with("/s"), by > 0.0) {
         (true, _, true) if by >= 1.0 => format!("takes {:.1} times as long", 1.0 + by),
         (true, _, true) => format!("takes {size} longer"),
@@ -84,9 +91,7 @@ fn clause(comparison: &Comparison) -> String {
 
 fn interactions(report: &Report) -> impl Iterator<Item = String> {
     let clear = report.interactions.iter().filter(|found| {
-        found.row.primary
-            && !found.row.control
-            && matches!(found.outcome.verdict, Verdict::Worse | Verdict::Better)
+        found.row.is_headline() && matches!(found.outcome.verdict, Verdict::Worse | Verdict::Better)
     });
     let sentences = clear.filter_map(|found| {
         let ([first, second], [a, b]) = (&found.factors, &found.effects);
@@ -139,7 +144,7 @@ fn qualifiers(report: &Report) -> Vec<String> {
             .any(|c| c.warnings.contains(&code))
     };
     let mut sentences = Vec::new();
-    let artificial = ARTIFICIAL.into_iter().filter(|&code| raised(code));
+    let artificial = Code::ARTIFICIAL.into_iter().filter(|&code| raised(code));
     let artificial = artificial.map(Code::name).collect::<Vec<_>>().join(" or ");
     if !artificial.is_empty() {
         sentences.push(format!(

@@ -3,8 +3,9 @@
 use super::{MOST, clause, names, size, tag};
 use crate::analysis::{Comparison, Group, Reason, Report, Verdict};
 use crate::data::{Dataset, Design};
+use crate::prose::{count, list};
 use crate::report::figures::{change, rough};
-use crate::report::words::{count, list, name, reason};
+use crate::report::words::{name, reason};
 
 /// One variant's headline rows by verdict, the largest change first.
 struct Findings<'a> {
@@ -21,7 +22,7 @@ struct Findings<'a> {
 impl<'a> Findings<'a> {
     fn new(group: &Group, report: &'a Report, data: &Dataset) -> Self {
         let all = report.of(group);
-        let mut rows: Vec<&Comparison> = all.iter().filter(|c| c.is_headline()).collect();
+        let mut rows: Vec<&Comparison> = all.iter().filter(|c| c.row.is_headline()).collect();
         if rows.is_empty() {
             rows = all.iter().collect();
         }
@@ -93,8 +94,24 @@ pub fn one_variant(group: &Group, report: &Report, data: &Dataset) -> Vec<String
             "The data cannot tell for {}.",
             names(&found.unclear)
         ));
+        sentences.extend(within_reach(&found.unclear));
     }
     sentences
+}
+
+/// What a run of up to three times the length would settle.
+fn within_reach(unclear: &[&Comparison]) -> Option<String> {
+    let near = |c: &&Comparison| {
+        c.outcome
+            .rounds_needed
+            .filter(|n| *n as usize <= 3 * c.other.n)
+    };
+    let needed = Vec::from_iter(unclear.iter().filter_map(near));
+    let (most, counted) = (needed.iter().max()?, unclear.first()?.outcome.counted);
+    Some(match needed.len() {
+        all if all == unclear.len() => format!("About {most} {counted} would."),
+        some => format!("About {most} {counted} would for {some} of them."),
+    })
 }
 
 /// For a variant with no verdict at all: its most worrying row, and why that proves nothing.
@@ -118,7 +135,7 @@ fn undecided(found: &Findings) -> String {
         (Some(Reason::TooWide | Reason::ManyComparisons), _, Some([low, high])) => {
             let rounds = outcome
                 .rounds_needed
-                .map(|n| format!(" About {n} rounds would tell."));
+                .map(|n| format!(" About {n} {} would tell.", outcome.counted));
             format!(
                 "{lead}, no change is proven and none is ruled out: for {}, anything from {} to {} \
                  fits the data.{}",
@@ -171,7 +188,7 @@ pub fn many_variants(report: &Report, data: &Dataset) -> Vec<String> {
     if !open.is_empty() {
         let variants = variants(&open);
         sentences.push(format!(
-            "No cost showed with {variants}, but the unclear rows leave room for one."
+            "With {variants}, no cost is proven and none is ruled out."
         ));
     }
     let harm = |f: &&Findings| {

@@ -7,10 +7,11 @@ mod timeline;
 use askama::Template;
 
 use super::view::View;
-use super::words::{printable, spans};
+use super::words::spans;
 use crate::analysis::Report;
 use crate::data::Dataset;
 use crate::error::{Context, Result};
+use crate::prose::printable;
 use grid::Grid;
 use scale::Scale;
 use timeline::Timelines;

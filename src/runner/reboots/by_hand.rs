@@ -105,9 +105,9 @@ impl Reboots {
             self.machine,
             steps.join(", then ")
         ))
-        .hint(format!(
+        .resume_hint(format!(
             "after the reboot, `{}` checks that and goes on",
-            self.resume_command(writer)
+            self.consent.resume_command(writer.path())
         ))
     }
 }

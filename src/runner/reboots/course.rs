@@ -84,10 +84,7 @@ impl Course {
                 .hint("set again what was switched at run time, such as SMT; else look at /proc/cmdline and the loader's default entry"));
         }
         let differences = self.original.differences(now);
-        let differences = Vec::from_iter(differences.iter().map(|difference| {
-            let (what, before, after) = (&difference.what, &difference.before, &difference.after);
-            format!("{what} was `{before}` and is `{after}`")
-        }));
+        let differences = Vec::from_iter(differences.iter().map(ToString::to_string));
         Ok(match differences.is_empty() {
             true => "with the kernel and the mitigations that it had before".to_owned(),
             false => format!("but {}", differences.join("; ")),

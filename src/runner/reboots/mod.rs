@@ -14,7 +14,7 @@ use super::stage::Booted;
 use super::{Consent, Observer, Saved};
 use crate::agent::{BootRequest, Request};
 use crate::data::Levels;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::experiment::Experiment;
 use crate::machine::boot::{Boot, Survey};
 use crate::machine::{Pending, Root};
@@ -32,6 +32,8 @@ pub struct Reboots {
     budget: Budget,
     patience: Duration,
     by_hand: bool,
+    /// Another agent makes run-time switches within each boot, and needs the lock for that.
+    shares_lock: bool,
     rebooter: Rebooter,
     /// From the survey on. `Saved` gets a copy at each step.
     course: Option<Course>,
@@ -42,7 +44,7 @@ pub struct Reboots {
 
 impl Reboots {
     /// None if the experiment reboots no real machine.
-    pub fn new(experiment: &Experiment) -> Option<Self> {
+    pub fn new(experiment: &Experiment, shares_lock: bool) -> Option<Self> {
         let mut stops = schedule::stops(experiment, 0);
         stops.dedup_by(|a, b| a.machine == b.machine);
         stops.sort_by_key(|stop| stop.machine.to_string());
@@ -58,6 +60,7 @@ impl Reboots {
             budget: Budget::of(experiment),
             patience,
             by_hand: experiment.options.reboot_by_hand,
+            shares_lock,
             rebooter: Rebooter::new(machine, patience),
             course: None,
             consent: Consent::default(),
@@ -69,36 +72,6 @@ impl Reboots {
     pub fn recall(&mut self, saved: &Saved) {
         // At rest, the machine may have been updated since, and is surveyed anew.
         self.course = saved.course.clone().filter(|course| !course.is_at_rest());
-    }
-
-    /// Ends a local run whose service cannot take it up, because of `failure`. Otherwise the
-    /// machine would stay in its trial, and the service would try again at every boot.
-    pub fn abandon(
-        failure: Error,
-        consent: Consent,
-        saved: &mut Saved,
-        writer: &mut Writer,
-        observer: &mut dyn Observer,
-    ) -> Error {
-        let reboots = Self::new(&saved.experiment)
-            .filter(|reboots| reboots.is_local() && consent.allow_reboot);
-        let Some(mut reboots) = reboots else {
-            return failure;
-        };
-        reboots.consent = consent;
-        reboots.recall(saved);
-        if reboots
-            .course
-            .as_ref()
-            .is_none_or(|course| course.survey.loader.is_err())
-        {
-            return failure;
-        }
-        observer.log(&format!("The run cannot go on: {failure}"));
-        reboots
-            .finish(Some(&failure), saved, writer, observer)
-            .err()
-            .unwrap_or(failure)
     }
 
     /// What `--dry-run` lists.
@@ -128,8 +101,7 @@ impl Reboots {
             let message = format!("{} is the machine that spectax runs on", self.machine);
             return Err(Error::usage(message).hint("use --on local, which outlasts a reboot"));
         }
-        let is_root = rustix::process::geteuid().is_root() || Root::current().is_fake();
-        if course.survey.loader.is_ok() && self.is_local() && !is_root {
+        if course.survey.loader.is_ok() && self.is_local() && !is_root() {
             return Err(
                 Error::failed("only root can have a run go on by itself after a reboot")
                     .hint("start it with sudo, or add --reboot-by-hand"),
@@ -234,10 +206,39 @@ impl Reboots {
             ..Pending::default()
         })
     }
+}
 
-    fn resume_command(&self, writer: &Writer) -> String {
-        let path = writer.path().to_string_lossy();
-        let path = shlex::try_quote(&path).unwrap_or_default();
-        format!("spectax resume {path} {}", self.consent.flags().join(" "))
+/// Ends a local run whose service cannot take it up, because of `failure`. Otherwise the
+/// machine would stay in its trial, and the service would try again at every boot.
+pub fn abandon(
+    failure: Error,
+    consent: Consent,
+    saved: &mut Saved,
+    writer: &mut Writer,
+    observer: &mut dyn Observer,
+) -> Error {
+    let reboots = Reboots::new(&saved.experiment, false).filter(|reboots| {
+        reboots.is_local() && consent.allow_reboot && is_root() && failure.kind != ErrorKind::Usage
+    });
+    let Some(mut reboots) = reboots else {
+        return failure;
+    };
+    reboots.consent = consent;
+    reboots.recall(saved);
+    if reboots
+        .course
+        .as_ref()
+        .is_none_or(|course| course.survey.loader.is_err())
+    {
+        return failure;
     }
+    observer.log(&format!("The run cannot go on: {failure}"));
+    reboots
+        .finish(Some(&failure), saved, writer, observer)
+        .err()
+        .unwrap_or(failure)
+}
+
+fn is_root() -> bool {
+    rustix::process::geteuid().is_root() || Root::current().is_fake()
 }

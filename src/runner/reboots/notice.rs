@@ -1,8 +1,11 @@
 //! What the user is told before the first reboot.
 
+use std::collections::HashMap;
+
 use super::{Reboots, by_hand};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::factor::boot::BootPlan;
+use crate::machine::boot::kernel_name;
 use crate::machine::boot::{Loader, Resumer, Survey, Trials};
 use crate::quantity::about;
 
@@ -61,8 +64,16 @@ pub fn changes(reboots: &Reboots, survey: &Survey) -> Result<Vec<String>> {
     };
     let (machine, count) = (&reboots.machine, reboots.count());
     lines.push(format!("reboot {machine} {count}; in each round:"));
+    let mut kernels = HashMap::new();
     for levels in &reboots.boots {
         let plan = BootPlan::new(levels)?;
+        if let Some(level) = levels.get("kernel")
+            && let Some(other) = kernels.insert(kernel_name(level), level)
+            && other != level
+        {
+            let message = format!("`{other}` and `{level}` are one kernel");
+            return Err(Error::usage(message).hint("give each kernel once, by its release"));
+        }
         let how = match &survey.loader {
             Ok(loader) => survey.trial(loader, &plan, "NONCE")?.to_string(),
             Err(_) => by_hand::steps(survey, &reboots.boots, &plan, &survey.original)?.join(", "),

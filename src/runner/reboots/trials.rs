@@ -92,9 +92,9 @@ impl Unattended<'_> {
                 return error;
             }
             self.reboots.let_go = true;
-            error.hint(format!(
+            error.resume_hint(format!(
                 "once it is up, `{}` goes on, or `{}` gives the run up",
-                self.reboots.resume_command(self.writer),
+                self.reboots.consent.resume_command(self.writer.path()),
                 self.reboots.restore_command(),
             ))
         })?;
@@ -106,9 +106,8 @@ impl Unattended<'_> {
         Ok(now)
     }
 
-    /// Another agent makes the run-time switches, and needs the lock for that.
     fn make_room(&mut self) -> Result<()> {
-        if self.reboots.consent.allow_system_changes {
+        if self.reboots.shares_lock {
             self.reboots.rebooter.system(SystemRequest::Release)
         } else {
             Ok(())
@@ -180,6 +179,7 @@ impl Unattended<'_> {
         command.insert(0, program.into());
         command.extend(["resume".into(), results.clone().into()]);
         command.extend(self.reboots.consent.flags().into_iter().map(Into::into));
+        command.extend(self.saved.report_flags.iter().map(Into::into));
         Ok(Resumer {
             command,
             folder: folder.to_owned(),

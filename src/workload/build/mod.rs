@@ -9,7 +9,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use super::command::{self, Timing};
-use super::files::{DIR, Folder, installed, path_option};
+use super::files::{DIR, Folder, installed};
 use super::{Kind, Needs, Outcome, Setting, Site, Spec, Visit, Workload};
 use crate::data::Row;
 use crate::error::{Error, Result};
@@ -69,7 +69,7 @@ fn build(spec: &Spec) -> Result<Box<dyn Workload>> {
     let jobs = spec.option("jobs").map(|_| spec.number("jobs", 1..=4096));
     Ok(Box::new(Build {
         name: spec.name.clone(),
-        source: path_option(spec, "source"),
+        source: spec.path("source"),
         configure: words("configure")?,
         make: words("make")?,
         jobs: jobs.transpose()?,

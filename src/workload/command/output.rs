@@ -1,5 +1,7 @@
 //! Metrics from what a command prints.
 
+use std::collections::HashSet;
+
 use regex_lite::Regex;
 
 use crate::data::Row;
@@ -16,6 +18,11 @@ pub enum Reader {
 impl Reader {
     /// None if the command is to be timed.
     pub fn new(workload: &str, custom: &Custom) -> Result<Option<Self>> {
+        let mut names = HashSet::new();
+        if let Some(again) = custom.metrics.iter().find(|m| !names.insert(&m.name)) {
+            let message = format!("two metrics are named `{}`", again.name);
+            return Err(Error::usage(message).hint("give each its own name"));
+        }
         match (&custom.read, custom.metrics.as_slice()) {
             (None, []) => Ok(None),
             (Some(tool), []) => Self::tool(tool, workload).map(Some),

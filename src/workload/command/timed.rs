@@ -12,7 +12,7 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::data::Row;
 use crate::error::{Context, Error, Result};
 use crate::factor::process::{Subject, Treatment};
-use crate::process::Child;
+use crate::process::{Child, Spent, rusage};
 
 /// Times in seconds, of the program and the children that it waited for.
 pub struct Timing {
@@ -55,7 +55,7 @@ pub fn time(
     unsafe {
         command.pre_exec(move || {
             let start = [
-                own_max_rss(),
+                rusage(libc::RUSAGE_SELF).ru_maxrss as f64 * 1024.0,
                 seconds(ClockId::ProcessCPUTime),
                 seconds(ClockId::Monotonic),
             ];
@@ -82,24 +82,16 @@ pub fn time(
         return Err(Error::failed(format!("`{name}` failed ({status})"))
             .hint("a failed run has no time worth comparing: make the command exit with 0"));
     }
-    let (user, sys) = (timeval(usage.ru_utime), timeval(usage.ru_stime));
+    let Spent { user, system, .. } = Spent::from(&usage);
     // The set-up was nearly all kernel time, but the kernel splits time by sampling.
-    let from_sys = set_up.min(sys);
+    let from_sys = set_up.min(system);
     Ok(Timing {
         real: end - start,
         user: (user - (set_up - from_sys)).max(0.0),
-        sys: sys - from_sys,
+        sys: system - from_sys,
         max_rss: (usage.ru_maxrss as f64 * 1024.0).max(rss_floor(own_rss)),
         state: state?,
     })
-}
-
-fn own_max_rss() -> f64 {
-    // SAFETY: `rusage` is plain integers, for which zero is valid.
-    let mut usage: libc::rusage = unsafe { std::mem::zeroed() };
-    // SAFETY: the pointer is to a live value of the type that the call fills.
-    unsafe { libc::getrusage(libc::RUSAGE_SELF, &raw mut usage) };
-    usage.ru_maxrss as f64 * 1024.0
 }
 
 /// The kernel's peak includes our own image before the exec, which some levels make larger. A
@@ -116,13 +108,8 @@ fn seconds(clock: ClockId) -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
-fn timeval(time: libc::timeval) -> f64 {
-    time.tv_sec as f64 + time.tv_usec as f64 * 1e-6
-}
-
 fn reap(child: &Child) -> Result<(ExitStatus, libc::rusage)> {
-    // SAFETY: `rusage` is plain integers, for which zero is valid.
-    let (mut status, mut usage) = (0, unsafe { std::mem::zeroed() });
+    let (mut status, mut usage) = (0, libc::rusage::default());
     // SAFETY: both pointers are to live values of the types that the call fills.
     if unsafe {
         libc::wait4(

@@ -23,7 +23,7 @@ pub struct Folder(Option<PathBuf>);
 
 impl Folder {
     pub fn of(spec: &Spec) -> Self {
-        Self(path_option(spec, DIR.key))
+        Self(spec.path(DIR.key))
     }
 
     /// Whether it can take `bytes` more.
@@ -56,15 +56,6 @@ impl Folder {
         TempDir::with_prefix_in("spectax-", path)
             .map_err(|cause| explain(&format!("create a folder in {}", path.display()), &cause))
     }
-}
-
-/// An option that names a path. No shell expands the `~` in `-w files:dir=~/x`, or in TOML.
-pub fn path_option(spec: &Spec, key: &str) -> Option<PathBuf> {
-    let path = Path::new(spec.option(key)?);
-    Some(match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.to_owned(),
-    })
 }
 
 /// Notes the file system under `path`, and `cache` where it has a device. Results are for sharing,

@@ -7,7 +7,7 @@ mod names;
 
 use std::path::PathBuf;
 
-pub use folder::{DIR, Folder, path_option};
+pub use folder::{DIR, Folder};
 
 use super::timed::{Loop, Suite, Timed};
 use super::{Kind, Needs, Outcome, Site, Spec, Visit, Workload};

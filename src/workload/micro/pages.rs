@@ -10,6 +10,7 @@ use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 use rustix::param::page_size;
 
 use super::{ENTRY, PAGING};
+use crate::process::{Spent, rusage};
 use crate::workload::timed::{Loop, Started, Suite, ensure, filled_file, in_batches, time_each};
 
 /// Pages that are faulted in between two resets.
@@ -117,13 +118,7 @@ fn touch(page: &mut [usize]) {
 }
 
 fn faults_so_far() -> u64 {
-    // SAFETY: `rusage` is plain integers, for which zero is valid, and the call only fills it.
-    let usage = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &raw mut usage);
-        usage
-    };
-    (usage.ru_minflt + usage.ru_majflt) as u64
+    Spent::from(&rusage(libc::RUSAGE_SELF)).faults as u64
 }
 
 fn faults(mut mapping: Mapping) -> Started {

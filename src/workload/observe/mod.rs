@@ -11,8 +11,10 @@ use crate::error::{Error, Result};
 use crate::factor::process::Treatment;
 use work::Work;
 
+pub const NAME: &str = "observe";
+
 pub const KINDS: &[Kind] = &[Kind {
-    name: "observe",
+    name: NAME,
     groups: &[],
     about: "no load: the CPU time and kernel entries of whatever the machine is doing",
     moved_by: "any that the machine's own work pays for",

@@ -74,7 +74,7 @@ fn start(web: &Web, folder: &Folder, stage: &mut Stage) -> Result<SocketAddr> {
         ("THREADS", threads.to_string()),
         ("ALL_THREADS", (threads * stage.workers()).to_string()),
     ];
-    let mut apache = web.installed.command()?;
+    let mut apache = web.installed.command(stage.treatment)?;
     apache
         .arg("-f")
         .arg(web.configure(folder, endpoint, stage, &more)?);

@@ -7,8 +7,8 @@ use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::jobs::Client;
+use crate::data::MOST_FAILED;
 use crate::error::{Error, Result};
-use crate::load::MOST_FAILED;
 use crate::process;
 use crate::workload::Outcome;
 use crate::workload::command::Reader;
@@ -82,15 +82,9 @@ impl Tool {
 
 /// Most of these tools exit with 0 whatever the replies were.
 pub fn read(reader: &Reader, output: &str) -> Result<Outcome> {
-    let quote = |mut error: Error| {
-        let lines: Vec<&str> = output.trim_end().split(['\r', '\n']).collect();
-        for line in &lines[lines.len().saturating_sub(20)..] {
-            error.message += &format!("\n  | {line:.400}");
-        }
-        error
-    };
+    let quote = |error| process::quote_end(output, error);
     match reader.read(output).map_err(quote)? {
-        outcome if f64::from(outcome.failed) <= MOST_FAILED => Ok(outcome),
+        outcome if outcome.failed <= MOST_FAILED => Ok(outcome),
         Outcome { failed, .. } => Err(quote(Error::failed(format!(
             "{:.0}% of the client's requests failed",
             failed * 100.0

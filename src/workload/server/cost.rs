@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Code, Row, Warning};
-use crate::process;
+use crate::process::{self, Stat, tick_seconds};
 
 /// CPU seconds of a server and its workers. Only differences mean anything.
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,39 +18,20 @@ pub struct Usage {
 
 impl Usage {
     pub fn of(server: u32, cpus: &[usize]) -> Self {
-        let tick = rustix::param::clock_ticks_per_second() as f64;
-        let seconds = |fields: &str, index| {
-            let ticks = fields.split_whitespace().nth(index);
-            ticks
-                .and_then(|ticks| ticks.parse::<f64>().ok())
-                .unwrap_or(0.0)
-                / tick
-        };
-        let read = |path: &str| {
-            String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).into_owned()
-        };
         let mut usage = Self::default();
-        for pid in process::descendants(server).into_iter().chain([server]) {
-            let stat = read(&format!("/proc/{pid}/stat"));
-            let fields = stat.rsplit(')').next().unwrap_or_default();
-            // Fields of proc(5): its own times, then those of the children that it has reaped.
-            let [user, system, reaped_user, reaped_system] =
-                [11, 12, 13, 14].map(|index| seconds(fields, index));
-            usage.total +=
-                process::cpu_seconds(pid).unwrap_or(user + system) + reaped_user + reaped_system;
-            usage.user += user + reaped_user;
-            usage.system += system + reaped_system;
+        let family = process::descendants(server).into_iter().chain([server]);
+        for stat in family.filter_map(|pid| Stat::read(pid).ok()) {
+            usage.total += stat.exact_cpu() + stat.reaped.cpu();
+            usage.user += stat.own.user + stat.reaped.user;
+            usage.system += stat.own.system + stat.reaped.system;
         }
-        let stat = read("/proc/stat");
+        let stat = std::fs::read_to_string("/proc/stat").unwrap_or_default();
         let line = |cpu| {
             let label = format!("cpu{cpu} ");
             stat.lines().find(|line| line.starts_with(&label))
         };
-        usage.softirq = cpus
-            .iter()
-            .filter_map(line)
-            .map(|line| seconds(line, 7))
-            .sum();
+        let softirq = |line: &str| line.split_whitespace().nth(7)?.parse::<f64>().ok();
+        usage.softirq = tick_seconds(cpus.iter().filter_map(line).filter_map(softirq).sum());
         usage
     }
 
@@ -88,6 +69,6 @@ pub struct Ran {
 
 pub fn client_bound(cause: &str) -> Warning {
     let effect =
-        "so the rate is not the server's alone; `cpu`, its time per request, still shows the cost";
+        "so the rate is not the server's alone; `cpu`, its time per request, still shows the cost.";
     Warning::new(Code::ClientBound, format!("{cause}, {effect}"))
 }

@@ -126,9 +126,11 @@ impl Daemon {
     /// nginx and Apache replace a worker that crashes, and clients reconnect, so only the log tells.
     fn lost_worker(&self) -> Option<Error> {
         let log = self.log.text();
-        let lost = ["exited on signal", "exit signal"]
-            .iter()
-            .any(|words| log.contains(words));
+        let said = |[who, what]: [&str; 2]| {
+            (log.lines()).any(|line| line.contains(who) && line.contains(what))
+        };
+        let lost =
+            said(["worker process", "exited on signal"]) || said(["child pid", "exit signal"]);
         lost.then(|| Error::failed(format!("a worker of `{}` died during the run", self.name)))
     }
 

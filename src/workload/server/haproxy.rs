@@ -58,7 +58,7 @@ fn start(web: &Web, folder: &Folder, stage: &mut Stage) -> Result<SocketAddr> {
         ("BACKEND", backend.to_string()),
         ("REUSE", reuse.to_owned()),
     ];
-    let mut haproxy = web.installed.command()?;
+    let mut haproxy = web.installed.command(stage.treatment)?;
     haproxy
         // It insists on entering its first folder again, and root's home is closed to it.
         .current_dir(folder.path())

@@ -12,8 +12,10 @@ use tempfile::TempDir;
 
 use super::address::Endpoint;
 use crate::error::{Context, Error, Result};
+use crate::factor::process::Treatment;
 use crate::process;
 use crate::workload::Spec;
+use crate::workload::command::locate_under;
 
 /// `settings!` for a server that is an installed program.
 macro_rules! installed_settings {
@@ -42,7 +44,7 @@ pub struct Installed {
 
 impl Installed {
     pub fn new(package: &'static Package, spec: &Spec) -> Self {
-        let option = |key| spec.option(key).map(str::to_owned);
+        let option = |key| Some(spec.path(key)?.to_string_lossy().into_owned());
         Self {
             package,
             program: option("program"),
@@ -55,13 +57,19 @@ impl Installed {
     }
 
     pub fn check(&self) -> Result<()> {
-        self.command().and(self.template()).map(drop)
+        let program = self.command(&Treatment::default());
+        program.and(self.template()).map(drop)
     }
 
-    pub fn command(&self) -> Result<Command> {
-        let find = |program: &str| process::find(program, self.package.name);
+    pub fn command(&self, treatment: &Treatment) -> Result<Command> {
+        let on_path = |program: &str| locate_under(&[program.to_owned()], treatment);
+        // A PATH that is varied must choose the program, or it would be compared with itself.
+        let find = |program: &str| match treatment.search_path() {
+            Some(_) => on_path(program),
+            None => process::find(program, self.package.name),
+        };
         let program = match &self.program {
-            Some(program) => crate::workload::command::locate(std::slice::from_ref(program)),
+            Some(program) => on_path(program),
             None => {
                 let found = self.package.programs.iter().map(|program| find(program));
                 let first =

@@ -163,14 +163,14 @@ impl Client {
                     .env("LC_ALL", "C");
                 Ok(command)
             }
-            Self::Own(words) => own_command(&words),
+            Self::Own(words) => own_command(&words, &Treatment::default()),
         }
     }
 }
 
 /// The user's own words, as they were given.
-pub fn own_command(words: &[String]) -> Result<Command> {
-    let mut command = process::command(command::locate(words)?);
+pub fn own_command(words: &[String], treatment: &Treatment) -> Result<Command> {
+    let mut command = process::command(command::locate_under(words, treatment)?);
     command.arg0(&words[0]).args(&words[1..]);
     Ok(command)
 }

@@ -182,7 +182,7 @@ impl MariaDb {
             ("tmpdir", folder.data()),
             ("init-file", folder.write("grant.sql", grant)?),
         ];
-        let mut mariadb = self.installed.command()?;
+        let mut mariadb = self.installed.command(stage.treatment)?;
         mariadb.args(paths.map(|(option, path)| format!("--{option}={}", path.display())));
         mariadb.args(["--socket=socket", "--pid-file=pid", "--skip-name-resolve"]);
         stage.start(mariadb, endpoint)?;

@@ -45,7 +45,7 @@ http {
 
 fn start(web: &Web, folder: &Folder, stage: &mut Stage) -> Result<SocketAddr> {
     let endpoint = stage.endpoint(Protocol::Tcp)?;
-    let mut nginx = web.installed.command()?;
+    let mut nginx = web.installed.command(stage.treatment)?;
     nginx
         .arg("-c")
         .arg(web.configure(folder, endpoint, stage, &[])?);

@@ -8,12 +8,8 @@ use super::stage::{Limit, Stage};
 use super::{Service, clients, rig};
 use crate::data::Row;
 use crate::error::{Error, Result};
-use crate::workload::command::{Hooks, Reader, locate};
+use crate::workload::command::{Hooks, Reader, WARM_UP_SECONDS, locate};
 use crate::workload::{Custom, Needs, Outcome, OwnServer, Spec, Workload};
-
-/// A run of the client that is shorter than this only warms the server up. A longer one is too
-/// dear to throw away.
-const WARM_UP_SECONDS: f64 = 5.0;
 
 /// A client that waits for a mute server must not hold the run for ever.
 const CLIENT_LIMIT: std::time::Duration = std::time::Duration::from_secs(600);
@@ -98,7 +94,7 @@ impl Service for Own {
         let timeout = self.custom.timeout;
         let measured = stage
             .launch(
-                own_command(&self.start)?,
+                own_command(&self.start, stage.treatment)?,
                 &self.ready,
                 timeout.unwrap_or(START_LIMIT),
                 |_| (),

@@ -114,7 +114,7 @@ impl Service for Redis {
         let config =
             self.installed
                 .configure(folder, endpoint, &[("REWRITE", self.rewrite.to_string())])?;
-        let mut redis = self.installed.command()?;
+        let mut redis = self.installed.command(stage.treatment)?;
         redis.arg(config).arg("--dir").arg(folder.data());
         redis.args([
             "--daemonize",

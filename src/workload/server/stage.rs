@@ -23,7 +23,7 @@ use crate::workload::{Outcome, Role, Site};
 pub struct Stage<'a, 'b> {
     pub workload: &'a str,
     placement: &'a Placement,
-    treatment: &'a Treatment,
+    pub treatment: &'a Treatment,
     site: &'a mut Site<'b>,
     network: Option<Network>,
     cpus: Vec<usize>,
@@ -259,9 +259,9 @@ impl<'a, 'b> Stage<'a, 'b> {
         };
         let busy = ran.busy.max((now.backend - before.backend) / ran.real);
         let side = if self.has_backend {
-            "the client or the backend"
+            "The client or the backend"
         } else {
-            "the client"
+            "The client"
         };
         let cause = match limit {
             _ if self.shares_cpus && self.server.is_some() => {

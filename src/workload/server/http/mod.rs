@@ -173,7 +173,7 @@ fn built_in(stage: &mut Stage, plan: &Plan, page: &Page, rate: Option<f64>) -> R
         ("rate", "1/s", served.rate()),
         ("p50", "s", served.p50),
         ("p99", "s", served.p99),
-        ("longest", "s", served.longest),
+        ("max", "s", served.longest),
     ];
     let mut outcome = Outcome {
         values: values.map(value).into(),
@@ -206,9 +206,10 @@ fn built_in(stage: &mut Stage, plan: &Plan, page: &Page, rate: Option<f64>) -> R
     Ok(outcome)
 }
 
-/// The highest rate that `passes`, by halving. The rate flat out is about the most there can be.
+/// The highest rate that `passes`, by halving. A short probe can pass above the rate flat out,
+/// with a queue that has not yet grown long, so that is the ceiling.
 fn capacity(flat_out: f64, mut passes: impl FnMut(f64) -> Result<bool>) -> Result<f64> {
-    let (mut low, mut high) = (0.0, flat_out * 1.1);
+    let (mut low, mut high) = (0.0, flat_out);
     for _ in 0..STEPS {
         let rate = f64::midpoint(low, high);
         *if passes(rate)? { &mut low } else { &mut high } = rate;

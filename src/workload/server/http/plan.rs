@@ -72,6 +72,15 @@ impl Plan {
                 return refuse("this client cannot seek capacity", "use client=built-in");
             }
         };
+        let given = |key: &&str| spec.options.contains_key(*key);
+        let of_server = ["path", "size", "program", "config"];
+        if let Some(key) = of_server.into_iter().find(given).filter(|_| given(&"url")) {
+            let fault = format!("`{key}` has no effect beside `url`, which starts no server");
+            return refuse(&fault, "keep one of them");
+        }
+        if given(&"threads") && matches!(tool, Some(Tool::Ab | Tool::Siege)) {
+            return refuse("this client has no `threads`", "use client=built-in or wrk");
+        }
         let connections = spec.number("connections", 1..=10_000)?;
         Ok(Self {
             pace: Pace::read(spec)?,

@@ -3,7 +3,7 @@
 use super::plan::{Mode, Page, Plan};
 use crate::error::Result;
 use crate::workload::Outcome;
-use crate::workload::server::clients::Tool;
+use crate::workload::server::clients::{Tool, count_for};
 use crate::workload::server::jobs::Client;
 use crate::workload::server::stage::Stage;
 
@@ -20,13 +20,23 @@ pub fn measure(
         Tool::Ab => 1,
         _ => plan.threads,
     };
-
+    let run = |stage: &mut Stage, count| {
+        let client = client(plan, tool, page, count);
+        stage.run(client, threads, Some(plan.pace.limit()))
+    };
+    let least = plan.connections as u64;
+    let count = match tool {
+        // siege ends a timed run by cancelling its threads, and now and then deadlocks there.
+        Tool::Siege => count_for(plan.pace.time, least, |count| {
+            let ran = run(stage, count)?;
+            let seconds = siege_seconds(&ran.output).unwrap_or(ran.real);
+            Ok(tool.requests(&ran.output)? / seconds)
+        })?,
+        // ab keeps a record of each request, and stops at the count or the time.
+        _ => ((3.0 * rate) as u64 * plan.pace.whole_seconds()).clamp(least, 50_000_000),
+    };
     let meter = stage.meter()?;
-    let ran = stage.run(
-        client(plan, tool, page, rate),
-        threads,
-        Some(plan.pace.limit()),
-    )?;
+    let ran = run(stage, count)?;
     let mut outcome = tool.read(stage.workload, &ran.output)?;
     let mut served = 0.0;
     if let Some((row, rate)) = outcome
@@ -48,7 +58,13 @@ pub fn measure(
     Ok(outcome)
 }
 
-fn client(plan: &Plan, tool: Tool, page: &Page, rate: f64) -> Client {
+/// Without its start, which takes much of a second in an emulated guest.
+fn siege_seconds(output: &str) -> Option<f64> {
+    let (_, rest) = output.split_once("Elapsed time:")?;
+    rest.split_whitespace().next()?.parse().ok()
+}
+
+fn client(plan: &Plan, tool: Tool, page: &Page, count: u64) -> Client {
     let (connections, seconds) = (plan.connections, plan.pace.whole_seconds());
     let url = format!("http://{}{}", page.server, page.path);
     let timeout = plan.pace.timeout.as_secs().max(1);
@@ -65,13 +81,11 @@ fn client(plan: &Plan, tool: Tool, page: &Page, rate: f64) -> Client {
                  parser = false\nprotocol = HTTP/1.1\nconnection = {connection}\nlimit = {connections}\n"
             );
             files.push((".siege/siege.conf".to_owned(), settings));
-            format!("-b -c{connections} -t{seconds}S")
+            format!("-b -c{connections} -r{}", count / connections as u64)
         }
         Tool::Ab => {
-            // It keeps a record of each request, and stops at the count or the time.
-            let most = ((3.0 * rate) as u64 * seconds).clamp(connections as u64, 50_000_000);
             let keep_alive = if plan.keep_alive { "-k" } else { "" };
-            format!("-q -c{connections} -s{timeout} -t{seconds} -n{most} {keep_alive}")
+            format!("-q -c{connections} -s{timeout} -t{seconds} -n{count} {keep_alive}")
         }
         _ => {
             let rate = match plan.mode {

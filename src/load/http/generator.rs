@@ -1,10 +1,10 @@
-//! The HTTP/1.1 generator. On a kept connection a request costs one write and one read: sockets
+//! One thread's connections. On a kept connection a request costs one write and one read: sockets
 //! are registered once, edge-triggered, and a short read is taken as the end of the data.
 
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -15,65 +15,13 @@ use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
     timerfd_settime,
 };
-use serde::{Deserialize, Serialize};
 
-use super::reply::Reply;
-use super::tally::{Served, Tally};
+use super::Http;
 use crate::error::{Context, Error, Result};
+use crate::load::reply::Reply;
+use crate::load::tally::Tally;
 
 const ALARM: Token = Token(usize::MAX);
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Http {
-    /// `HOST:PORT`
-    pub server: String,
-    pub path: String,
-    /// Of every reply's body, where that is known.
-    pub length: Option<u64>,
-    pub connections: usize,
-    pub threads: usize,
-    pub keep_alive: bool,
-    /// Requests a second. Without it, each connection sends as soon as it has its reply.
-    pub rate: Option<f64>,
-    pub time: Duration,
-    /// How long after `time` requests that are behind their plan may still be sent.
-    pub overtime: Duration,
-    /// How long the server may stay silent.
-    pub patience: Duration,
-}
-
-impl Http {
-    pub fn run(&self) -> Result<Served> {
-        let find = format!("find {}", self.server);
-        let address = self.server.to_socket_addrs().cannot(&find)?.next();
-        let address = address.ok_or("it has no address").cannot(&find)?;
-        let threads = self.threads.clamp(1, self.connections.max(1));
-        let mut generators = (0..threads)
-            .map(|index| Generator::new(self, address, index, threads))
-            .collect::<Result<Vec<_>>>()?;
-        let start = Instant::now();
-        std::thread::scope(|scope| {
-            let Some((first, others)) = generators.split_first_mut() else {
-                return Ok(());
-            };
-            let others: Vec<_> = others
-                .iter_mut()
-                .map(|other| std::thread::Builder::new().spawn_scoped(scope, || other.run(start)))
-                .collect();
-            first.run(start)?;
-            others.into_iter().try_for_each(|thread| {
-                let ended = thread.cannot("start a thread")?.join();
-                ended.unwrap_or_else(|_| Err(Error::failed("a generator thread failed")))
-            })
-        })?;
-        let took = start.elapsed().max(self.time);
-        let mut tally = Tally::new()?;
-        for generator in generators {
-            tally.add(generator.tally)?;
-        }
-        tally.finish(took)
-    }
-}
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
@@ -96,8 +44,7 @@ struct Connection {
     reply: Reply,
 }
 
-/// One thread's share of the load.
-struct Generator<'a> {
+pub struct Generator<'a> {
     load: &'a Http,
     address: SocketAddr,
     request: Vec<u8>,
@@ -110,11 +57,11 @@ struct Generator<'a> {
     next: u64,
     stride: u64,
     buffer: Vec<u8>,
-    tally: Tally,
+    pub tally: Tally,
 }
 
 impl<'a> Generator<'a> {
-    fn new(load: &'a Http, address: SocketAddr, index: usize, threads: usize) -> Result<Self> {
+    pub fn new(load: &'a Http, address: SocketAddr, index: usize, threads: usize) -> Result<Self> {
         let count = (index..load.connections).step_by(threads).count();
         let close = if load.keep_alive {
             ""
@@ -162,7 +109,7 @@ impl<'a> Generator<'a> {
         })
     }
 
-    fn run(&mut self, start: Instant) -> Result<()> {
+    pub fn run(&mut self, start: Instant) -> Result<()> {
         let mut events = Events::with_capacity(self.connections.len() + 1);
         let mut armed = None;
         while !self.tally.is_hopeless() {
@@ -381,6 +328,3 @@ impl<'a> Generator<'a> {
         }
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -1,0 +1,61 @@
+//! Lists and counts for sentences, and the care that other people's text needs.
+
+use std::fmt::Display;
+
+/// `a, b and c`, or `a, b and 7 more` beyond `most`.
+pub fn list(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.len() > most + 1 {
+        let more = items.split_off(most).len();
+        items.push(format!("{more} more"));
+    }
+    match items.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, rest)) => format!("{} and {last}", rest.join(", ")),
+        None => String::new(),
+    }
+}
+
+/// `1 round`, `2 rounds`
+pub fn count(number: impl Display, noun: &str) -> String {
+    let number = number.to_string();
+    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
+}
+
+/// Spells out whatever would steer a terminal, break a line or reverse the text after it.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// A value from a machine's files, whose white space means nothing.
+pub fn one_line(text: &str) -> String {
+    printable(&text.trim().replace(['\t', '\n', '\r'], " "))
+}
+
+/// A message that may quote other programs' output: it keeps its lines and loses their colours.
+pub fn printable_lines(text: &str) -> String {
+    let plain = anstream::adapter::strip_str(text).to_string();
+    let plain = plain.replace('\r', "").replace('\t', " ");
+    Vec::from_iter(plain.split('\n').map(printable)).join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_that_steers_a_terminal_gets_through() {
+        let text = " a\x1b[31mb\r\n\tc\u{202e}\n";
+        assert_eq!(printable(text), r" a\u{1b}[31mb\r\n\tc\u{202e}\n");
+        assert_eq!(one_line(text), r"a\u{1b}[31mb   c\u{202e}");
+        assert_eq!(printable_lines(text), " ab\n c\\u{202e}\n");
+    }
+}
