@@ -15,9 +15,9 @@ use super::tally::Window;
 const TRACEFS: &str = "/sys/kernel/tracing";
 const IN_DEBUGFS: &str = "/sys/kernel/debug/tracing";
 
-const PRIVILEGE: &str = "Run as root; or let your group read tracefs (`mount -o remount,gid=GROUP \
-    /sys/kernel/tracing`) and set the sysctl kernel.perf_event_paranoid to 1 for your own \
-    processes, or 0 for the system";
+const PRIVILEGE: &str = "Run as root; or let your group read tracefs \
+    (`mount -o remount,mode=750,gid=GROUP /sys/kernel/tracing`) and set the sysctl \
+    kernel.perf_event_paranoid to 1 for your own processes, or 0 for the system";
 
 pub struct Tracepoint {
     id: u64,

@@ -23,6 +23,8 @@ struct Rounds<'a> {
     started: Instant,
     /// Seconds that the run had taken before it was resumed.
     earlier: f64,
+    /// Seconds spent before the round under way.
+    round_began: f64,
 }
 
 /// Returns why the run ended.
@@ -48,6 +50,7 @@ pub fn run(
         pace,
         started,
         earlier,
+        round_began: earlier,
     };
     let ended = rounds.all(saved);
     let noted = rounds.ledger.note_noise();
@@ -85,9 +88,9 @@ impl Rounds<'_> {
                     "budget"
                 });
             }
-            let before = self.spent();
+            self.round_began = self.spent();
             self.round(&due, saved)?;
-            last = self.spent() - before;
+            last = self.spent() - self.round_began;
         }
     }
 
@@ -192,13 +195,13 @@ impl Rounds<'_> {
 
     fn show(&mut self, doing: &str) {
         let (so_far, spent) = (self.ledger.so_far(), self.spent());
-        let mut left = self.budget.left(so_far.rounds, spent);
+        // The pace is that of the whole rounds: the one under way would make it look slower.
+        let mut left = self.budget.left(so_far.rounds, self.round_began);
         if let Some(last) = self.pace.last_round(so_far) {
-            left = left.min(
-                f64::from(last.saturating_sub(so_far.rounds)) * spent
-                    / f64::from(so_far.rounds.max(1)),
-            );
+            let round = self.round_began / f64::from(so_far.rounds.max(1));
+            left = left.min(f64::from(last.saturating_sub(so_far.rounds)) * round);
         }
+        left -= spent - self.round_began;
         let duration = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default();
         self.observer.progress(
             duration(spent),

@@ -35,6 +35,7 @@ pub struct Budget {
     start: f64,
     /// How often a round runs work whose time only running it can tell.
     command_runs: usize,
+    in_guest: bool,
     /// Passed to workloads: a boot is too dear to spend on a few milliseconds of work.
     pub effort: f64,
 }
@@ -76,6 +77,7 @@ impl Budget {
             round,
             start,
             command_runs,
+            in_guest: experiment.targets.vm.is_some(),
             effort,
         }
     }
@@ -161,6 +163,11 @@ impl Display for Budget {
                 f,
                 "about {expected}, or as long as {FEWEST_ROUNDS} rounds take"
             ),
+            (None, None) if self.in_guest => write!(
+                f,
+                "about {expected}, or as long as {} rounds take; emulation can be slow",
+                FEWEST_ROUNDS / 2
+            ),
             (None, None) => write!(f, "about {expected}"),
         }
     }
@@ -178,6 +185,7 @@ mod tests {
             round: 0.0,
             start: 0.0,
             command_runs: 2,
+            in_guest: false,
             effort: 1.0,
         };
         (1..)

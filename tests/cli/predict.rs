@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, geteuid, kill_process_group};
 use serde_json::{Value, json};
 
+use crate::guest::in_guest;
 use crate::support::{Ran, Sandbox, comparison, warning};
 
 const NOBODY: u32 = 65534;
@@ -195,6 +196,38 @@ fn without_privilege_gives_a_lower_bound_and_names_the_setting() {
     unprivileged(&sandbox, "predict costs.csv --pid 1")
         .exits(2)
         .says("not permitted to watch process 1");
+}
+
+/// The settings are changed in a guest, which needs the tracefs that guests boot without.
+#[test]
+fn the_settings_that_it_names_let_a_user_count() {
+    let sandbox = priced();
+    let qemu =
+        "#!/bin/bash\nPATH=${PATH#*:} exec qemu-system-x86_64 \"${@//tracer_init_tracefs,/}\"";
+    let qemu = sandbox.write("bin/qemu-system-x86_64", qemu);
+    std::fs::set_permissions(qemu, PermissionsExt::from_mode(0o755)).unwrap();
+    let script = r#"
+        test -e /open && exit # The first run is the warm-up.
+        install -d -m 755 /open && install "$1" costs.csv /open && cd /open
+        count() {
+            TMPDIR=/tmp setpriv --reuid 65534 --regid 65534 --clear-groups \
+                ./spectax predict costs.csv --format json "$@" >forecast
+        }
+        dd='-- dd if=/dev/zero of=/dev/null bs=1 count=5000'
+        mount -t tracefs tracefs /sys/kernel/tracing
+        count $dd
+        sh -ec "$(grep -o 'mount -o [^`]*' forecast | sed s/GROUP/65534/)"
+        echo 1 >/proc/sys/kernel/perf_event_paranoid
+        count $dd
+        test "$(grep -c 'that read or write' forecast)" = 0"#;
+    sandbox.write("inside.sh", script);
+    let program = env!("CARGO_BIN_EXE_spectax");
+    let mut run = sandbox.command(&in_guest(&format!(
+        "--rounds 1 -- sh -ex inside.sh '{program}'"
+    )));
+    let path = std::env::var("PATH").unwrap();
+    run.env("PATH", format!("{}:{path}", sandbox.path("bin").display()));
+    Ran::from(run.output().unwrap()).exits(0);
 }
 
 #[test]

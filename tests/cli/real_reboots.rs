@@ -114,9 +114,12 @@ fn the_dead_man_timer_spares_a_trial_until_its_controller_is_killed() {
 fn one_round_of_host_by_guest() {
     let machine = TestMachine::start("bios");
     let kernel = machine.shell("ls /opt/guest/boot/vmlinuz-*").stdout;
-    let patience = "printf 'SPECTAX_GUEST_%s_TIMEOUT=20m\\n' BOOT HANG >/etc/environment";
+    let patience = "echo SPECTAX_GUEST_HANG_TIMEOUT=20m >/etc/environment";
     machine.shell(patience).exits(0);
-    let guest = format!("--vm --accel tcg --kernel {}", kernel.trim());
+    let guest = format!(
+        "--vm --accel tcg --boot-timeout 20m --kernel {}",
+        kernel.trim()
+    );
     // Three of the six variants, since a guest inside an emulator takes minutes to boot.
     let variants = "version = 1
         variants = [
