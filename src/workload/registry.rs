@@ -61,6 +61,7 @@ pub fn expand(name: &str, options: &BTreeMap<String, String>) -> Result<Vec<Spec
     let spec = |kind: &&Kind| {
         let name = options
             .get("name")
+            .filter(|name| !name.trim().is_empty())
             .map_or(kind.name, String::as_str)
             .to_owned();
         let knows = |key: &str| kind.settings.iter().any(|setting| setting.key == key);
