@@ -163,12 +163,11 @@ impl Display for Budget {
                 f,
                 "about {expected}, or as long as {FEWEST_ROUNDS} rounds take"
             ),
-            (None, None) if self.in_guest => write!(
-                f,
-                "about {expected}, or as long as {} rounds take; emulation can be slow",
-                FEWEST_ROUNDS / 2
-            ),
             (None, None) => write!(f, "about {expected}"),
+        }?;
+        match self.in_guest && self.cap.is_none() {
+            true => f.write_str("; an emulated guest can take several times as long"),
+            false => Ok(()),
         }
     }
 }

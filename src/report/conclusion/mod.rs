@@ -5,7 +5,7 @@ mod variants;
 
 use super::blocks::CONTROL_MARK;
 use super::figures::{change, rough};
-use super::words::name;
+use super::words::{full_name, name};
 use crate::analysis::{Comparison, Controls, Report, Verdict};
 use crate::data::{Code, Dataset};
 use crate::prose::list;
@@ -22,7 +22,10 @@ pub fn conclusion(report: &Report, data: &Dataset) -> String {
         [group] => one_variant(group, report, data),
         _ => many_variants(report, data),
     };
-    sentences.extend(interactions(report));
+    match Vec::from_iter(interactions(report)) {
+        none if none.is_empty() => sentences.extend(no_interaction(report)),
+        clear => sentences.extend(clear),
+    }
     sentences.extend(controls(report));
     sentences.extend(qualifiers(report));
     sentences.join(" ")
@@ -58,7 +61,12 @@ fn tag(rows: &[&Comparison]) -> String {
 }
 
 fn names(rows: &[&Comparison]) -> String {
-    list(rows.iter().map(|c| name(&c.row)), MOST)
+    // A server's rate stands beside its CPU time, and needs its own name.
+    let named = |c: &&Comparison| match c.row.metric.as_str() {
+        "rate" => full_name(&c.row),
+        _ => name(&c.row),
+    };
+    list(rows.iter().map(named), MOST)
 }
 
 /// `syscall takes 3.6 times as long`
@@ -106,6 +114,20 @@ fn interactions(report: &Report) -> impl Iterator<Item = String> {
         ))
     });
     sentences.take(MOST - 1)
+}
+
+fn no_interaction(report: &Report) -> Option<String> {
+    let headlines = || (report.interactions.iter()).filter(|found| found.row.is_headline());
+    headlines().next()?;
+    Some(
+        match headlines().all(|found| found.outcome.verdict == Verdict::Same) {
+            true => format!(
+                "The factors do not interact beyond ±{}.",
+                rough(report.margin)
+            ),
+            false => "The data cannot tell whether the factors interact.".to_owned(),
+        },
+    )
 }
 
 fn controls(report: &Report) -> Option<String> {

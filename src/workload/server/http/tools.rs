@@ -25,9 +25,11 @@ pub fn measure(
         stage.run(client, threads, Some(plan.pace.limit()))
     };
     let least = plan.connections as u64;
+    // A handful of requests would time the start of siege's threads, and little else.
+    let telling = least.max((rate * plan.pace.time.as_secs_f64().min(1.0) / 4.0) as u64);
     let count = match tool {
         // siege ends a timed run by cancelling its threads, and now and then deadlocks there.
-        Tool::Siege => count_for(plan.pace.time, least, |count| {
+        Tool::Siege => count_for(plan.pace.time, telling, |count| {
             let ran = run(stage, count)?;
             let seconds = siege_seconds(&ran.output).unwrap_or(ran.real);
             Ok(tool.requests(&ran.output)? / seconds)
