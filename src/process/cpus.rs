@@ -1,8 +1,9 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
+use super::Child;
 use crate::error::{Context, Error, Result};
 
 /// The CPUs that this process may run on, in order.
@@ -33,6 +34,30 @@ pub fn pin(command: &mut Command, cpus: &[usize]) -> Result<()> {
         command.pre_exec(move || Ok(sched_setaffinity(None, &set)?));
     }
     Ok(())
+}
+
+/// The CPU that a visit's commands start on. They may leave it, but one thread on an idle machine
+/// does not. Left to the scheduler, runs take turns among CPUs that differ in speed for a while.
+#[derive(Clone, Copy)]
+pub struct Launchpad(usize);
+
+impl Launchpad {
+    pub fn new(pin: Option<&[usize]>) -> Self {
+        let pinned = pin.and_then(|cpus| cpus.first().copied());
+        Self(pinned.unwrap_or_else(sched_getcpu))
+    }
+
+    /// Starts `command` from this CPU. It must have been `pin`ned, or it stays there.
+    pub fn start(self, command: &mut Command) -> Result<Child> {
+        let all = sched_getaffinity(None).cannot("read the CPU affinity")?;
+        let mut one = CpuSet::new();
+        one.set(self.0);
+        // If the CPU has gone offline, any other will do.
+        let _ = sched_setaffinity(None, &one);
+        let child = Child::start(command);
+        sched_setaffinity(None, &all).cannot("set the CPU affinity")?;
+        child
+    }
 }
 
 /// `1` or `0,2-3`, as taskset writes them.

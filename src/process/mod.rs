@@ -26,7 +26,7 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 pub use accounts::{Identity, Spent, Stat, rusage, tick_seconds};
 pub use bundle::Bundle;
 pub use child::{Capture, Child, quote_end, run};
-pub use cpus::{allowed_cpus, parse_cpus, pin};
+pub use cpus::{Launchpad, allowed_cpus, parse_cpus, pin};
 pub use family::{
     adopt_orphans, descendants, end_descendants, stop, stop_on_signals, stopping, undisturbed,
 };

@@ -67,7 +67,11 @@ pub fn reason(outcome: &Outcome) -> Option<(String, &'static str)> {
             "among this many rows, such a change can be chance",
         ),
     };
-    let needed = outcome.rounds_needed.map(|rounds| format!("n≈{rounds}"));
+    let needed = outcome.rounds_needed.map(|rounds| match rounds {
+        // A fourth digit would push the verdict onto a line of its own.
+        1000.. => "n≥1k".to_owned(),
+        _ => format!("n≈{rounds}"),
+    });
     Some((needed.unwrap_or_else(|| brief.to_owned()), clause))
 }
 

@@ -34,7 +34,7 @@ impl<'a> Findings<'a> {
                 .collect()
         };
         let [before, after] = group.pair.names(data);
-        let variant = after.replace(", ", " and ") + &tag(&rows);
+        let variant = after.replace(", ", " + ") + &tag(&rows);
         let lead = match data.design {
             Design::Sides => format!("From {before} to {variant}"),
             _ if after.is_empty() => format!("Without {before}{}", tag(&rows)),
@@ -131,22 +131,27 @@ fn undecided(found: &Findings) -> String {
     } else {
         ""
     };
+    let more = |n| format!(" About {n} {} would tell.", outcome.counted);
+    let rounds = outcome.rounds_needed.map(more).unwrap_or_default();
     match (outcome.reason, outcome.change, outcome.interval) {
-        (Some(Reason::TooWide | Reason::ManyComparisons), _, Some([low, high])) => {
-            let rounds = outcome
-                .rounds_needed
-                .map(|n| format!(" About {n} {} would tell.", outcome.counted));
+        (Some(Reason::TooWide), _, Some([low, high])) => {
             format!(
                 "{lead}, no change is proven and none is ruled out: for {}, anything from {} to {} \
                  fits the data.{}",
                 name(&worst.row),
                 change(low),
                 change(high),
-                rounds.unwrap_or_default()
+                rounds
             )
         }
-        (Some(Reason::SingleRun | Reason::SingleBoot | Reason::Observed), Some(by), _) => format!(
-            "{lead}, {most}{} changed by {}, but {why}.",
+        (
+            Some(
+                Reason::SingleRun | Reason::SingleBoot | Reason::Observed | Reason::ManyComparisons,
+            ),
+            Some(by),
+            _,
+        ) => format!(
+            "{lead}, {most}{} changed by {}, but {why}.{rounds}",
             name(&worst.row),
             change(by)
         ),

@@ -21,7 +21,7 @@ use super::{Custom, Outcome, Site, Spec, Visit, Workload};
 use crate::data::{Code, Warning};
 use crate::error::{Error, Result};
 use crate::factor::process::Treatment;
-use crate::process::{self, Capture};
+use crate::process::{self, Capture, Launchpad};
 
 /// A first run shorter than this only warms the caches. A longer one is too dear to throw away,
 /// and cold caches are a small part of it.
@@ -91,15 +91,16 @@ impl Workload for UserCommand {
         let mut order: Vec<usize> = (0..runs.len()).collect();
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(visit.seed);
         let seconds = (visit.effort - 1.0) * SECONDS_PER_EFFORT * runs.len() as f64;
+        let launchpad = Launchpad::new(visit.pin.as_deref());
         let mut start = Instant::now();
         loop {
             for &index in &order {
-                let mut run = self.run(&visit.treatments[index], visit, site)?;
+                let mut run = self.run(&visit.treatments[index], visit, launchpad, site)?;
                 if !std::mem::replace(&mut self.warm, true)
                     && start.elapsed().as_secs_f64() < WARM_UP_SECONDS
                 {
                     start = Instant::now();
-                    run = self.run(&visit.treatments[index], visit, site)?;
+                    run = self.run(&visit.treatments[index], visit, launchpad, site)?;
                 }
                 runs[index].push(run);
             }
@@ -112,7 +113,13 @@ impl Workload for UserCommand {
 }
 
 impl UserCommand {
-    fn run(&mut self, treatment: &Treatment, visit: &Visit, site: &mut Site) -> Result<Outcome> {
+    fn run(
+        &mut self,
+        treatment: &Treatment,
+        visit: &Visit,
+        launchpad: Launchpad,
+        site: &mut Site,
+    ) -> Result<Outcome> {
         self.hooks.before_run()?;
         if self.custom.drop_caches {
             site.peers.drop_caches()?;
@@ -121,9 +128,8 @@ impl UserCommand {
         command
             .arg0(&self.custom.command[0])
             .args(&self.custom.command[1..]);
-        if let Some(cpus) = &visit.pin {
-            process::pin(&mut command, cpus)?;
-        }
+        let allowed = process::allowed_cpus()?;
+        process::pin(&mut command, visit.pin.as_ref().unwrap_or(&allowed))?;
         let output = Capture::new()?;
         let stdout = if self.reader.is_some() {
             output.stdio()?
@@ -131,8 +137,9 @@ impl UserCommand {
             std::process::Stdio::null()
         };
         command.stdout(stdout).stderr(output.stdio()?);
-        let timing =
-            time(command, treatment, self.custom.timeout).map_err(|error| output.explain(error))?;
+        let start = |command: &mut _| launchpad.start(command);
+        let timing = timed::time_with(start, command, treatment, self.custom.timeout)
+            .map_err(|error| output.explain(error))?;
 
         let mut outcome = match &self.reader {
             Some(reader) => reader
@@ -143,7 +150,7 @@ impl UserCommand {
                 ..Outcome::default()
             },
         };
-        if visit.pin.is_none() && timing.used_one_cpu() && process::allowed_cpus()?.len() > 1 {
+        if visit.pin.is_none() && timing.used_one_cpu() && allowed.len() > 1 {
             let advice = format!(
                 "{} used one CPU; `--pin CPU` usually narrows such a command's interval.",
                 self.name

@@ -41,7 +41,12 @@ impl Timing {
 
 /// Runs `command`, which comes from `process::command`, under `treatment`. Anything but a clean
 /// exit in time is an error: a failed run is never a fast one.
-pub fn time(
+pub fn time(command: Command, treatment: &Treatment, timeout: Option<Duration>) -> Result<Timing> {
+    time_with(Child::start, command, treatment, timeout)
+}
+
+pub fn time_with(
+    start: impl FnOnce(&mut Command) -> Result<Child>,
     mut command: Command,
     treatment: &Treatment,
     timeout: Option<Duration>,
@@ -63,7 +68,7 @@ pub fn time(
             Ok(())
         });
     }
-    let child = Child::start(&mut command)?;
+    let child = start(&mut command)?;
     let end = child.exited_at(timeout, || seconds(ClockId::Monotonic))?;
 
     drop(command);
