@@ -27,7 +27,7 @@ def value(report: Json, workload: str, metric: str) -> float:
 def generator() -> None:
     """Both clients load the same nginx in each round, with one thread and 32 connections."""
     for what, option in [("kept connections", "yes"), ("a connection a request", "no")]:
-        load = f"nginx:keep-alive={option}"
+        load = f"nginx:time=1s,keep-alive={option}"
         ours, theirs = f"{load},name=ours", f"{load},name=wrk,client=wrk"
         report, _ = run("--vary", "placebo", "--rounds", "6", "-w", ours, "-w", theirs)
         cost = value(report, "ours", "client-cpu")

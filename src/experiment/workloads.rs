@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::outline::without_folders;
 use crate::error::{Error, Result};
-use crate::factor::Factor;
+use crate::factor::{Factor, Scope};
 use crate::workload::{self, Spec};
 
 const CONTROL: &str = "arithmetic";
@@ -36,9 +36,16 @@ pub fn complete(asked: Vec<Spec>, factors: &[Factor]) -> Result<(Vec<Spec>, Vec<
             companions.push(kind.to_owned());
         }
     }
-    workloads
+    let boots = factors
         .iter()
-        .try_for_each(|spec| spec.build().map(drop))?;
+        .any(|factor| factor.kind().scope() == Scope::Boot);
+    for spec in &mut workloads {
+        if let Some(time) = spec.build()?.brief_time().filter(|_| !boots) {
+            spec.options
+                .entry("time".to_owned())
+                .or_insert(time.to_owned());
+        }
+    }
     Ok((workloads, companions))
 }
 
@@ -78,5 +85,27 @@ pub fn with_options(spec: &Spec, shown: impl Fn(&String, &String) -> bool) -> St
         spec.name.clone()
     } else {
         format!("{}:{}", spec.name, options.join(","))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::experiment::Draft;
+    use crate::host::HostState;
+
+    #[test]
+    fn a_flat_out_load_takes_short_turns_unless_rounds_take_boots() {
+        for (factor, options, time) in [
+            ("seccomp", "", "250ms"),
+            ("seccomp", "time = '2s'", "2s"),
+            ("seccomp", "rate = 100", "1s"),
+            ("pti", "", "1s"),
+        ] {
+            let file =
+                format!("[[factor]]\nname = '{factor}'\n[[workload]]\nuse = 'nginx'\n{options}");
+            let draft = Draft::parse(&file, "test").unwrap();
+            let experiment = draft.complete(&HostState::default()).unwrap();
+            assert_eq!(experiment.workloads[0].option("time"), Some(time));
+        }
     }
 }

@@ -29,6 +29,11 @@ pub trait Workload {
     /// About how long one treatment takes in a visit of this effort, unless only running it can tell.
     fn seconds(&self, effort: f64) -> Option<f64>;
 
+    /// The `time` that suits it better than its default where rounds take no boots.
+    fn brief_time(&self) -> Option<&'static str> {
+        None
+    }
+
     /// Whether this machine has what it takes. Quick, and changes nothing.
     /// An `Unsupported` error, here or later, leaves the other workloads running.
     fn check(&self) -> Result<()> {

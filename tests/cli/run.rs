@@ -435,3 +435,16 @@ fn completions_and_the_man_page_come_from_the_flags() {
             .starts_with("Examples:")
     );
 }
+
+#[test]
+fn a_command_keeps_all_its_cpus_unless_it_is_pinned() {
+    let cpus = |flags: &str| {
+        let run = format!(
+            r"run --vary placebo --rounds 2 --format json --metric 'n:count:lower=(\d+)' {flags} -- nproc"
+        );
+        let report = Sandbox::new().run(&run).exits(0).json();
+        comparison(&report, "nproc", "n")["other"]["value"].clone()
+    };
+    let all = rustix::thread::sched_getaffinity(None).unwrap().count();
+    assert_eq!([cpus(""), cpus("--pin 0")], [f64::from(all), 1.0]);
+}

@@ -45,6 +45,10 @@ trait Service {
     /// Of one life of the server.
     fn seconds(&self) -> Option<f64>;
 
+    fn brief_time(&self) -> Option<&'static str> {
+        None
+    }
+
     fn check(&self) -> Result<()>;
 
     /// Starts the server on `stage`, warms it up and measures it. The stage stops it.
@@ -75,6 +79,10 @@ impl<S: Service> Workload for Rig<S> {
 
     fn seconds(&self, _effort: f64) -> Option<f64> {
         self.service.seconds()
+    }
+
+    fn brief_time(&self) -> Option<&'static str> {
+        self.service.brief_time()
     }
 
     fn check(&self) -> Result<()> {

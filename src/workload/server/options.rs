@@ -21,7 +21,7 @@ macro_rules! settings {
         use $crate::workload::server::options::setting;
         &[
             $($own,)*
-            setting("time", "1s", "how long to measure in each round"),
+            setting("time", "1s", "how long to measure in each round; 250ms for built-in HTTP load flat out, unless rounds take boots"),
             setting("timeout", "30s", "how much longer a client may take before it counts as hung"),
             setting("workers", "1", "the server's CPUs, and its workers where it has any"),
             setting("network", "fresh", "fresh: a network namespace, where allowed; or shared"),

@@ -108,6 +108,12 @@ impl Service for Web {
         Some(measured + pace.warm_up().as_secs_f64() + 0.1)
     }
 
+    /// Short turns keep the machine's drift out of a pair. Latencies need more requests than that,
+    /// and other clients take whole seconds.
+    fn brief_time(&self) -> Option<&'static str> {
+        matches!((self.plan.tool, self.plan.mode), (None, Mode::FlatOut)).then_some("250ms")
+    }
+
     fn check(&self) -> Result<()> {
         if self.plan.url.is_none() {
             self.installed.check()?;
