@@ -10,13 +10,13 @@ fn results_of_version_1() {
         .run(&format!("report '{FOLDER}/results-v1.jsonl' --format json"))
         .exits(0)
         .json();
-    let syscall = comparison(&report, "syscall", "time");
+    let set = comparison(&report, "redis", "SET");
     assert_eq!(
-        (&syscall["verdict"], &syscall["other"]["n"]),
-        (&"worse".into(), &12.into())
+        (&set["verdict"], &set["other"]["n"]),
+        (&"worse".into(), &10.into())
     );
-    assert_eq!(syscall["other"]["levels"]["pti"], "on");
-    assert_eq!(report["comparisons"].as_array().unwrap().len(), 8);
+    assert_eq!(set["other"]["levels"]["pti"], "on");
+    assert_eq!(report["comparisons"].as_array().unwrap().len(), 23);
     assert_eq!(report["hosts"].as_array().unwrap().len(), 2);
     assert!(warning(&report, "emulated").is_some() && warning(&report, "no-pcid").is_some());
 }
