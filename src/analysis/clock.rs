@@ -11,10 +11,7 @@ const TICKS: [f64; 2] = [0.01, 0.001];
 pub fn allow_for_ticks(contrast: &mut Contrast, row: &Row, sides: [&Cell; 2], margin: f64) {
     let [before, after] = sides.map(|side| side.median);
     let shorter = before.min(after);
-    let coarse = |tick: &f64| {
-        row.unit == "s" && *tick > margin * shorter && sides.iter().all(|s| is_stuck(s, *tick))
-    };
-    let Some(tick) = TICKS.into_iter().find(coarse) else {
+    let Some(tick) = coarse_tick(row, &sides, margin) else {
         return;
     };
     if (after - before).abs() < 1.5 * tick {
@@ -23,6 +20,14 @@ pub fn allow_for_ticks(contrast: &mut Contrast, row: &Row, sides: [&Cell; 2], ma
     }
     let doubt = (tick / shorter).ln_1p();
     contrast.estimate = contrast.estimate.map(|estimate| estimate.at_least(doubt));
+}
+
+/// The tick that all of `cells` are stuck on, if it is more than the margin.
+pub fn coarse_tick(row: &Row, cells: &[&Cell], margin: f64) -> Option<f64> {
+    let shortest = cells.iter().map(|cell| cell.median).reduce(f64::min)?;
+    TICKS.into_iter().find(|&tick| {
+        row.unit == "s" && tick > margin * shortest && cells.iter().all(|cell| is_stuck(cell, tick))
+    })
 }
 
 /// Every value is one of two neighbouring ticks. A wider scatter averages the rounding out.

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cells::Cells;
+use super::clock::coarse_tick;
 use super::contrast::{Contrast, Counting, Reason};
 use super::pairs::Pair;
 use super::verdict::{Outcome, as_change, judge};
@@ -53,7 +54,7 @@ pub fn interactions(
     let mut found = Vec::new();
     for square in squares(data, baseline) {
         let rows = cells.of(square.steps[1].other);
-        found.extend(rows.filter_map(|(row, _)| interaction(data, cells, &square, row)));
+        found.extend(rows.filter_map(|(row, _)| interaction(data, cells, &square, row, margin)));
     }
     let tests = found.iter().map(|(found, contrast)| (&found.row, contrast));
     let outcomes = judge(&tests.collect::<Vec<_>>(), margin);
@@ -97,6 +98,7 @@ fn interaction(
     cells: &Cells,
     square: &Square,
     row_index: usize,
+    margin: f64,
 ) -> Option<(Interaction, Contrast)> {
     let [first, second] = square.steps;
     let row = &data.rows[row_index];
@@ -118,6 +120,9 @@ fn interaction(
     let idle = |pair: &Pair| pair.switched(data, &row.workload) == Some(false);
     if [first, second, across].iter().any(idle) {
         contrast.obstacle = Some(Reason::NoEffect);
+    } else if contrast.obstacle.is_none() && coarse_tick(row, &corners, margin).is_some() {
+        contrast.obstacle = Some(Reason::CoarseClock);
+        contrast.estimate = None;
     }
     let effects = [0, 2].map(|from| {
         let effect = Contrast::ratio(corners[from], corners[from + 1], counting);

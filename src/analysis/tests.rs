@@ -158,6 +158,15 @@ fn a_stray_tick_does_not_make_a_coarse_clock_fine() {
 }
 
 #[test]
+fn a_coarse_clock_does_not_rule_out_an_interaction() {
+    let variants = ["a=0,b=0", "a=1,b=0", "a=0,b=1", "a=1,b=1"];
+    let mut data = dataset(Design::Matrix, &variants);
+    add(&mut data, timed("short"), &[0.02; 4], 6, 0.0);
+    let reason = report(&data).interactions[0].outcome.reason;
+    assert_eq!(reason, Some(Reason::CoarseClock));
+}
+
+#[test]
 fn a_workload_that_never_ran_does_not_pass_the_gate() {
     let mut data = off_and_on();
     add(&mut data, timed("work"), &[1.0, 1.0], 10, 0.001);

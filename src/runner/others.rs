@@ -1,16 +1,11 @@
 //! What other runs are doing, or have done, to a machine.
 
-use std::time::Duration;
-
 use super::Observer;
 use crate::agent::{Request, SystemRequest};
 use crate::data::{Code, Warning};
 use crate::error::{Error, ErrorKind, Result};
 use crate::machine::Pending;
 use crate::target::{Agent, Machine};
-
-/// Looking after every run of a short command would take a good part of the time.
-pub const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 fn pending(agent: &mut Agent) -> Result<Pending> {
     agent.call(&Request::System(SystemRequest::Pending))

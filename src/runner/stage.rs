@@ -63,8 +63,6 @@ pub struct Stage {
     left_changed: Vec<Warning>,
     /// Whether this run takes the machine's lock.
     locks: bool,
-    /// When it last made sure that no other run has taken it.
-    looked: Instant,
     /// The end of a hard budget.
     pub deadline: Option<Instant>,
 }
@@ -127,7 +125,6 @@ impl Stage {
             boots: experiment.boots(),
             at: None,
             unsupported,
-            looked: Instant::now(),
             deadline: None,
         })
     }
@@ -315,9 +312,8 @@ impl Stage {
         worker.deadline = None;
         let measured = measured?;
         self.switches.still_hold(worker)?;
-        if !self.locks && self.looked.elapsed() >= others::LOOK_EVERY {
+        if !self.locks {
             others::still_alone(&mut self.machine.agent)?;
-            self.looked = Instant::now();
         }
         Ok(measured)
     }

@@ -273,6 +273,19 @@ fn a_local_run_whose_program_is_gone_after_a_boot_returns_and_cleans_up() {
 }
 
 #[test]
+fn a_local_run_whose_input_is_gone_after_a_boot_returns_and_cleans_up() {
+    let model = Model::new(Loader::Grub);
+    let before = model.disk();
+    let config = model.sandbox.write("own.conf", "@PORT@");
+    let run = "run --vary pti --allow-reboot --rounds 1 -o r.jsonl -w nginx:config=own.conf";
+    model.run(run).exits(130);
+    std::fs::remove_file(config).unwrap();
+    assert_eq!(model.boot_until_done(), Some(2));
+    assert!(model.in_default_entry() && !model.has(RESUME));
+    assert_eq!(model.disk(), before);
+}
+
+#[test]
 fn a_local_run_cannot_reboot_for_ever() {
     let model = Model::new(Loader::Grub);
     model.run(&format!("{LOCAL} --rounds 1")).exits(130);

@@ -11,10 +11,11 @@ pub use course::Course;
 use trials::Unattended;
 
 use super::stage::Booted;
+use super::switches::Switches;
 use super::{Consent, Observer, Saved};
 use crate::agent::{BootRequest, Request};
 use crate::data::Levels;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::experiment::Experiment;
 use crate::machine::boot::{Boot, Survey};
 use crate::machine::{Pending, Root};
@@ -217,9 +218,11 @@ pub fn abandon(
     writer: &mut Writer,
     observer: &mut dyn Observer,
 ) -> Error {
-    let reboots = Reboots::new(&saved.experiment, false).filter(|reboots| {
-        reboots.is_local() && consent.allow_reboot && is_root() && failure.kind != ErrorKind::Usage
-    });
+    // A `resume` that lacks a flag, or root, is the user's slip and not the run's end.
+    let switches = Switches::new(&saved.experiment).needs_consent();
+    let allowed = consent.allow_reboot && (consent.allow_system_changes || !switches) && is_root();
+    let reboots = Reboots::new(&saved.experiment, switches);
+    let reboots = reboots.filter(|reboots| reboots.is_local() && allowed);
     let Some(mut reboots) = reboots else {
         return failure;
     };
