@@ -231,7 +231,7 @@ def guest() -> None:
         # Boots are dear, so the unit costs share them with the six workloads.
         tables = [*({"use": name} for name in UNIT_COSTS[1::2]), *servers, *programs]
         everything = experiment(folder, '[[factor]]\nname = "pti"', tables)
-        length = ("--rounds", "2") if SHORT else ("--rounds", "10")
+        length = ("--rounds", "2" if SHORT else "10")
         spectax(folder, "run", everything, *vm, *length, "-o", "costs.jsonl")
         rows = publish(predicted_in_guest(folder, vm), measured(folder, "costs.jsonl", ["pti"]))
     figure("prediction, in the emulated guest: median error", median_error(rows))

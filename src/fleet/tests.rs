@@ -34,6 +34,8 @@ fn a_host_counts_once_however_many_rounds_it_ran() {
         "{found:?}"
     );
     assert!(found.outcome.interval.unwrap()[0] < 0.0);
+    let mut files = fleet.groups[0].key.vulnerabilities.values();
+    assert!(files.all(|file| file.state != State::Vulnerable));
 }
 
 #[test]

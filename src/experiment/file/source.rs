@@ -31,10 +31,7 @@ impl Source<'_> {
     }
 
     pub fn scalar<T>(&self, value: &Scalar, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-        self.at(
-            value.span(),
-            as_text(value.get_ref()).and_then(|text| parse(&text)),
-        )
+        self.at(value.span(), parse(&self.text(value)?))
     }
 
     pub fn optional<T>(

@@ -102,12 +102,11 @@ pub fn one_variant(group: &Group, report: &Report, data: &Dataset) -> Vec<String
 /// What a run of up to three times the length would settle.
 fn within_reach(unclear: &[&Comparison]) -> Option<String> {
     let near = |c: &&Comparison| {
-        c.outcome
-            .rounds_needed
-            .filter(|n| *n as usize <= 3 * c.other.n)
+        let needed = c.outcome.rounds_needed?;
+        (needed as usize <= 3 * c.other.n).then_some((needed, c.outcome.counted))
     };
     let needed = Vec::from_iter(unclear.iter().filter_map(near));
-    let (most, counted) = (needed.iter().max()?, unclear.first()?.outcome.counted);
+    let (most, counted) = needed.iter().max()?;
     Some(match needed.len() {
         all if all == unclear.len() => format!("About {most} {counted} would."),
         some => format!("About {most} {counted} would for {some} of them."),
