@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::SystemRequest;
+use crate::agent::guest::GuestBoot;
+use crate::agent::process::Load;
+use crate::agent::workload::{Outcome, Role, Spec, Visit};
 use crate::error::{Error, Result};
-use crate::guest::Order;
-use crate::process::Load;
-use crate::workload::{Outcome, Role, Spec, Visit};
 
 /// Each is answered by one `Done`, holding the type that is named, or one `Failed`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -35,9 +35,9 @@ pub enum Request {
         job: Value,
     },
     /// QEMU's command line, if this machine has what the boot takes.
-    DescribeGuest(Order),
-    /// `Booted`. From then on, the agent in the guest answers.
-    BootGuest(Order),
+    DescribeGuest(GuestBoot),
+    /// `Launch`. From then on, the agent in the guest answers.
+    BootGuest(GuestBoot),
     /// No request: the answer to `Reply::Ask`.
     Answer(Result<Value>),
 }

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::output::flag;
-use crate::data::Better;
+use crate::agent::guest::Accel;
+use crate::agent::process;
+use crate::agent::workload::{self, Custom, Pattern, Role, Spec};
 use crate::error::{Context, Error, Result};
-use crate::experiment::{Draft, Options, Study};
-use crate::guest::Accel;
-use crate::target::Machine;
-use crate::workload::{self, Custom, Pattern, Role, Spec};
-use crate::{process, quantity};
+use crate::plan::Machine;
+use crate::plan::{Draft, Options, Study};
+use crate::quantity;
+use crate::record::Better;
 
 const LARGEST_FILE: u64 = 1 << 20;
 

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::{Exit, output};
-use crate::analysis::Report;
+use crate::answer::analysis::Report;
+use crate::answer::fleet::{self, Fleet, HostFile, Hosts};
 use crate::error::{Context, Error, Result};
-use crate::fleet::{self, File, Fleet, Hosts};
 use crate::prose::{list, printable};
 use crate::report::{Format, Plain};
 
@@ -27,7 +27,7 @@ pub fn print(
         }
     };
     let paths = files(paths)?;
-    let read = |path: &PathBuf| File::parse(&text(path)?, baseline, margin);
+    let read = |path: &PathBuf| HostFile::parse(&text(path)?, baseline, margin);
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let mut hosts = Hosts::default();
     std::thread::scope(|scope| {
@@ -49,7 +49,7 @@ pub fn print(
         Result::Ok(())
     })?;
     let fleet = hosts.report(margin)?;
-    output::print(&format.render(&fleet, || fleet::view(&fleet))?)?;
+    output::print(&format.render(&fleet, || crate::report::fleet::view(&fleet))?)?;
     Ok(fleet)
 }
 

@@ -2,17 +2,17 @@
 
 use super::{Exit, output};
 use crate::agent::Request;
+use crate::agent::workload;
 use crate::error::Result;
-use crate::experiment::{STUDIES, Study};
 use crate::host::HostState;
+use crate::plan::Machine;
+use crate::plan::{STUDIES, Study};
 use crate::report::json;
 use crate::report::list::{self, Catalogue};
-use crate::target::Machine;
-use crate::workload;
 
 /// List workloads, factors and studies, and which are usable here
 #[derive(clap::Args)]
-pub struct Args {
+pub struct ListArgs {
     /// A study, to print its experiment file; or a workload, group or factor, to see its details
     name: Option<String>,
     /// The same as giving a study's name alone
@@ -23,21 +23,21 @@ pub struct Args {
     on: Machine,
     /// How to print it
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
-    format: Format,
+    format: ListFormat,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+enum ListFormat {
     Table,
     Json,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
+pub fn run(args: &ListArgs) -> Result<Exit> {
     let name = args.name.as_deref().map(|name| name.trim().to_lowercase());
     // `redis` is a workload too. The study wins, unless JSON is asked for.
     let as_study = name
         .as_deref()
-        .filter(|_| matches!(args.format, Format::Table));
+        .filter(|_| matches!(args.format, ListFormat::Table));
     let study = args.study.as_deref().map(Study::find).transpose()?;
     if let Some(study) = study.or_else(|| Study::find(as_study?).ok()) {
         return output::print(study.text).map(|()| Exit::Done);
@@ -47,8 +47,8 @@ pub fn run(args: &Args) -> Result<Exit> {
         catalogue.keep(name)?;
     }
     output::print(&match args.format {
-        Format::Table => list::table(&catalogue),
-        Format::Json => json::render(&catalogue)?,
+        ListFormat::Table => list::table(&catalogue),
+        ListFormat::Json => json::render(&catalogue)?,
     })?;
     Ok(Exit::Done)
 }
@@ -56,7 +56,7 @@ pub fn run(args: &Args) -> Result<Exit> {
 fn catalogue(machine: &Machine) -> Result<Catalogue> {
     let mut agent = machine.connect()?;
     let host: HostState = agent.call(&Request::Inspect)?;
-    let mut obstacle = |kind: &workload::Kind| {
+    let mut obstacle = |kind: &workload::WorkloadKind| {
         let specs = workload::expand(kind.name, &Default::default()).ok()?;
         let error = agent
             .call::<()>(&Request::Check(

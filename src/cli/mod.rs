@@ -52,14 +52,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Inspect(inspect::Args),
-    Restore(restore::Args),
+    Inspect(inspect::InspectArgs),
+    Restore(restore::RestoreArgs),
     Run(Box<run::RunArgs>),
     Resume(run::ResumeArgs),
     Report(report::ReportArgs),
     Compare(report::CompareArgs),
-    Predict(predict::Args),
-    List(list::Args),
+    Predict(predict::PredictArgs),
+    List(list::ListArgs),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
     #[command(hide = true)]
@@ -106,10 +106,12 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Compare(args) => report::compare(&args),
         Command::Predict(args) => predict::run(&args),
         Command::Worker { workload, folder } => {
-            crate::workload::serve_worker(&workload, &folder).map(|()| Exit::Done)
+            crate::agent::workload::serve_worker(&workload, &folder).map(|()| Exit::Done)
         }
-        Command::Load { task } => output::print(&crate::load::run(&task)?).map(|()| Exit::Done),
-        Command::GuestInit { .. } => Err(crate::guest::init(output::error)),
+        Command::Load { task } => {
+            output::print(&crate::agent::load::run(&task)?).map(|()| Exit::Done)
+        }
+        Command::GuestInit { .. } => Err(crate::agent::guest::init(output::error)),
         Command::Agent => crate::agent::serve().map(|()| Exit::Done),
     }
 }

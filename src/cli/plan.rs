@@ -1,7 +1,7 @@
 //! What `run --dry-run` prints.
 
-use crate::experiment::Experiment;
-use crate::schedule::Budget;
+use crate::plan::Experiment;
+use crate::plan::schedule::Budget;
 
 pub fn render(experiment: &Experiment, changes: &[String]) -> String {
     let list = |title: &str, items: Vec<String>| {

@@ -4,12 +4,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Exit, output};
-use crate::counters::{self, Meter, Subject};
+use crate::agent::counters::{self, Counted, Meter};
+use crate::agent::process;
+use crate::answer::analysis;
+use crate::answer::predict::{self, Prices, Situation};
 use crate::error::Result;
 use crate::host::HostState;
-use crate::predict::{self, Prices, Situation};
+use crate::quantity;
+use crate::record::import;
 use crate::report::Plain;
-use crate::{analysis, import, process, quantity};
 
 const TIME: Duration = Duration::from_secs(6);
 /// A command is watched until it ends.
@@ -25,7 +28,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(before_help = EXAMPLES)]
 #[command(group(clap::ArgGroup::new("subject").required(true)))]
-pub struct Args {
+pub struct PredictArgs {
     /// Unit costs: a run of `quick` or `micro` that varies a factor, or one from each side of an update
     #[arg(required = true)]
     results: Vec<PathBuf>,
@@ -52,18 +55,18 @@ pub struct Args {
     format: Plain,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
+pub fn run(args: &PredictArgs) -> Result<Exit> {
     let prices = prices(args)?;
     let host = HostState::read(Path::new("/"))?;
     process::adopt_orphans();
     process::stop_on_signals()?;
     let (subject, default) = match (args.pid, args.command.split_first()) {
-        (Some(pid), _) => (Subject::Process(pid), TIME),
-        (None, None) => (Subject::System, TIME),
+        (Some(pid), _) => (Counted::Process(pid), TIME),
+        (None, None) => (Counted::System, TIME),
         (None, Some((program, arguments))) => {
             let mut command = process::command(program);
             command.args(arguments);
-            (Subject::Command(Box::new(command)), FOR_EVER)
+            (Counted::Command(Box::new(command)), FOR_EVER)
         }
     };
     let time = args.time.unwrap_or(default);
@@ -82,15 +85,15 @@ pub fn run(args: &Args) -> Result<Exit> {
     let forecast = predict::predict(&prices, &situation)?;
     let mut text = args
         .format
-        .render(&forecast, || predict::view(&forecast, &host))?;
+        .render(&forecast, || crate::report::predict::view(&forecast, &host))?;
     if args.format != Plain::Json {
-        text += &predict::checks(&forecast);
+        text += &crate::report::predict::checks(&forecast);
     }
     output::print(&text)?;
     Ok(Exit::Done)
 }
 
-fn prices(args: &Args) -> Result<Prices> {
+fn prices(args: &PredictArgs) -> Result<Prices> {
     let data = match args.results.len() {
         1 => import::load(&args.results)?,
         _ => import::load_sides(&args.results)?,

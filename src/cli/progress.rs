@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::output;
 use crate::prose::printable_lines;
 use crate::quantity::about;
-use crate::runner::Observer;
+use crate::run::Observer;
 
 const REDRAW_EVERY: Duration = Duration::from_millis(250);
 

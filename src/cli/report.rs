@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::{Exit, fleet, output};
-use crate::analysis::{self, Comparison, Gate, Report};
-use crate::data::Dataset;
+use crate::answer::analysis::{self, Comparison, Gate, Report};
 use crate::error::Result;
 use crate::prose::{list, printable};
+use crate::quantity;
+use crate::record::Dataset;
+use crate::record::import;
 use crate::report::{self, Format};
-use crate::{import, quantity};
 
 /// Report a results file, a table, or another tool's output
 #[derive(clap::Args)]

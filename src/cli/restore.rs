@@ -1,15 +1,16 @@
 use super::{Exit, output};
+use crate::agent::machine::Pending;
+use crate::agent::machine::boot::{Boot, Resumer};
+use crate::agent::process;
 use crate::agent::{BootRequest, Request, SystemRequest};
 use crate::error::{Error, Result};
-use crate::machine::Pending;
-use crate::machine::boot::{Boot, Resumer};
-use crate::process;
+use crate::plan::Machine;
 use crate::prose::printable_lines;
-use crate::target::{Machine, Rebooter};
+use crate::run::target::Rebooter;
 
 /// Undo whatever a killed run left changed
 #[derive(clap::Args)]
-pub struct Args {
+pub struct RestoreArgs {
     /// The machine: `local` or ssh://[user@]host[:port]
     #[arg(long, value_name = "HOST", default_value = "local", value_parser = output::flag(Machine::parse))]
     on: Machine,
@@ -24,7 +25,7 @@ pub struct Args {
     allow_reboot: bool,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
+pub fn run(args: &RestoreArgs) -> Result<Exit> {
     process::stop_on_signals()?;
     let machine = &args.on;
     // As the user first: most machines need nothing, and then no root either.
@@ -60,7 +61,7 @@ pub fn run(args: &Args) -> Result<Exit> {
         ))
         .hint(format!("use `{command}`")));
     }
-    let mut rebooter = Rebooter::new(machine, Rebooter::PATIENCE);
+    let mut rebooter = Rebooter::new(machine, Rebooter::BOOT_TIMEOUT);
     rebooter.system::<()>(SystemRequest::TakeOver)?;
     let restore = SystemRequest::Restore {
         only_switches: false,

@@ -7,17 +7,18 @@ use super::flags::ExperimentFlags;
 use super::progress::Progress;
 use super::report::ReportFlags;
 use super::{Exit, output, plan};
-use crate::data::Dataset;
+use crate::agent::process;
 use crate::error::{Context, Error, ErrorKind, Result};
-use crate::experiment::{Draft, Experiment};
 use crate::host::HostState;
+use crate::plan::schedule::Budget;
+use crate::plan::{Draft, Experiment};
 use crate::prose::count;
 use crate::prose::printable_lines;
+use crate::random;
+use crate::record::Dataset;
+use crate::record::results::{Contents, Writer};
 use crate::report::{inspect::Inspection, inspect_text};
-use crate::results::{Contents, Writer};
-use crate::runner::{self, Consent, Observer, Saved, Stage};
-use crate::schedule::Budget;
-use crate::{process, random};
+use crate::run::{self, Consent, Observer, Saved, Stage};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -100,7 +101,7 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
         return output::print(&printable_lines(&plan::render(&experiment, &changes)))
             .map(|()| Exit::Done);
     }
-    let (writer, saved) = runner::create(&path, &experiment, &mut progress)?;
+    let (writer, saved) = run::create(&path, &experiment, &mut progress)?;
     progress.log(&format!(
         "Budget: {}. Results: {}",
         Budget::of(&experiment),
@@ -151,7 +152,7 @@ pub fn resume(args: &ResumeArgs) -> Result<Exit> {
         Ok(stage) => stage,
         Err(failure) => {
             let (saved, writer) = (&mut saved, &mut writer);
-            return stopped(runner::abandon(
+            return stopped(run::abandon(
                 failure,
                 args.consent,
                 saved,
@@ -208,7 +209,7 @@ fn go(
     report: &ReportFlags,
 ) -> Result<Exit> {
     saved.report_flags = report.words();
-    let ran = runner::run(stage, &mut saved, &mut writer, &mut progress, started);
+    let ran = run::run(stage, &mut saved, &mut writer, &mut progress, started);
     drop(progress);
     let (Contents { data, rounds, .. }, path) = (writer.contents(), writer.path().display());
     let complete = count(rounds, "complete round");

@@ -23,7 +23,7 @@ impl HostState {
         let hint = "give a folder that holds a copy of a machine's proc/cpuinfo or \
                     sys/devices/system/cpu/vulnerabilities";
         let files = fs::canonicalize(root)
-            .map(Root)
+            .map(Snapshot)
             .bad_input(format_args!("read {}", root.display()))
             .map_err(|error| error.hint(hint))?;
         let mut host = files.state()?;
@@ -57,9 +57,9 @@ impl HostState {
     }
 }
 
-struct Root(PathBuf);
+struct Snapshot(PathBuf);
 
-impl Root {
+impl Snapshot {
     fn state(&self) -> Result<HostState> {
         let kernel = Kernel {
             release: self.word("proc/sys/kernel/osrelease"),

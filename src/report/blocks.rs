@@ -6,9 +6,11 @@ use unicode_width::UnicodeWidthStr;
 use super::figures::{change, interval, share, values};
 use super::view::{Block, Line};
 use super::words::{full_name, name, reason, variant};
-use crate::analysis::{Bill, Comparison, Group, Interaction, Outcome, Proof, Report, Summary};
-use crate::data::{Dataset, Design, Levels, Row, SIDE};
+use crate::answer::analysis::{
+    Bill, Comparison, Interaction, Judgement, Pairing, Proof, Report, Summary,
+};
 use crate::prose::count;
+use crate::record::{Dataset, Design, Levels, Row, SIDE};
 
 pub const CONTROL_MARK: &str = "◦";
 pub const NET: &str = "net";
@@ -65,7 +67,7 @@ fn few_rows<'a>(
     (one_baseline && shorter && flat).then_some(rows)
 }
 
-fn by_pair(group: &Group, report: &Report, data: &Dataset) -> Block {
+fn by_pair(group: &Pairing, report: &Report, data: &Dataset) -> Block {
     let comparisons = report.of(group);
     let [before, after] = group.pair.names(data);
     let mut title = format!("{before} → {after}");
@@ -158,7 +160,7 @@ fn compared(comparison: &Comparison) -> Line {
     judged(cells, outcome)
 }
 
-fn judged(cells: Vec<String>, outcome: &Outcome) -> Line {
+fn judged(cells: Vec<String>, outcome: &Judgement) -> Line {
     Line {
         cells,
         outcome: Some(outcome.clone()),

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use crate::data::{Better, Dataset, Row, Sample, Variant};
 use crate::error::{Context, Result};
-use crate::import::table::spelling::{About, CAVEATS, COLUMNS, Column, heading, protect};
+use crate::record::import::table::spelling::{About, CAVEATS, COLUMNS, Column, heading, protect};
+use crate::record::{Better, Dataset, Row, Sample, Variant};
 
 const ACTION: &str = "write the table";
 

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::factor::Scope;
-use crate::factor::boot;
+use crate::agent::factor::Scope;
+use crate::agent::factor::boot;
 use crate::host::{Activity, HostState, Weakness};
 
 /// The output of `spectax inspect --format json`.

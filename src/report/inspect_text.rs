@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anstyle::Style;
 
 use super::inspect::{Inspection, Mitigation, Switch};
-use crate::factor::Scope;
+use crate::agent::factor::Scope;
 use crate::host::{Activity, HostState, Seccomp, State, TaskState};
 use crate::prose::one_line;
 

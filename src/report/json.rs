@@ -12,9 +12,9 @@ mod tests {
     use schemars::generate::SchemaSettings;
 
     use super::*;
-    use crate::analysis::Report;
-    use crate::fleet::Fleet;
-    use crate::predict::Forecast;
+    use crate::answer::analysis::Report;
+    use crate::answer::fleet::Fleet;
+    use crate::answer::predict::Forecast;
     use crate::report::inspect::Inspection;
 
     fn is_current<T: JsonSchema>(name: &str) -> bool {

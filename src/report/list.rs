@@ -5,22 +5,24 @@ use serde::Serialize;
 
 use super::inspect::Inspection;
 use super::inspect_text::{self, BOLD};
+use crate::agent::factor;
+use crate::agent::factor::Scope;
+use crate::agent::workload;
 use crate::error::Result;
-use crate::experiment::Study;
-use crate::factor::Scope;
 use crate::host::HostState;
-use crate::{factor, suggest, workload};
+use crate::plan::Study;
+use crate::suggest;
 
 #[derive(Serialize)]
 pub struct Catalogue {
     schema: u32,
-    workloads: Vec<Workload>,
-    factors: Vec<Factor>,
+    workloads: Vec<ListedWorkload>,
+    factors: Vec<ListedFactor>,
     studies: Vec<StudyEntry>,
 }
 
 #[derive(Serialize)]
-struct Workload {
+struct ListedWorkload {
     name: &'static str,
     groups: &'static [&'static str],
     about: &'static str,
@@ -31,7 +33,7 @@ struct Workload {
 }
 
 #[derive(Serialize)]
-struct Factor {
+struct ListedFactor {
     name: &'static str,
     scope: Scope,
     about: &'static str,
@@ -50,18 +52,19 @@ impl Catalogue {
     /// Each workload comes with what keeps it from running, if anything does.
     pub fn new(
         host: &HostState,
-        workloads: impl Iterator<Item = (&'static workload::Kind, Option<String>)>,
+        workloads: impl Iterator<Item = (&'static workload::WorkloadKind, Option<String>)>,
         studies: &[Study],
     ) -> Self {
-        let workload = |(kind, reason): (&'static workload::Kind, Option<String>)| Workload {
-            name: kind.name,
-            groups: kind.groups,
-            about: kind.about,
-            moved_by: kind.moved_by,
-            options: kind.settings,
-            usable: reason.is_none(),
-            reason,
-        };
+        let workload =
+            |(kind, reason): (&'static workload::WorkloadKind, Option<String>)| ListedWorkload {
+                name: kind.name,
+                groups: kind.groups,
+                about: kind.about,
+                moved_by: kind.moved_by,
+                options: kind.settings,
+                usable: reason.is_none(),
+                reason,
+            };
         let switches = Inspection::of(host).switches;
         let factor = |(name, kind): (&'static str, factor::Kind)| {
             let reason = match switches.iter().find(|switch| switch.factor == name) {
@@ -69,7 +72,7 @@ impl Catalogue {
                 None => matches!(kind, factor::Kind::System(_))
                     .then(|| "this kernel has no such switch".to_owned()),
             };
-            Factor {
+            ListedFactor {
                 name,
                 scope: kind.scope(),
                 about: kind.about(),
@@ -128,7 +131,7 @@ pub fn table(catalogue: &Catalogue) -> String {
         workloads += &unusable(workload.reason.as_deref());
     }
     let factors = |scope: Scope| -> String {
-        let line = |factor: &Factor| {
+        let line = |factor: &ListedFactor| {
             let levels = if factor.levels.is_empty() {
                 "give levels".to_owned()
             } else {

@@ -4,6 +4,7 @@ mod blocks;
 mod conclusion;
 pub mod csv;
 pub mod figures;
+pub mod fleet;
 mod html;
 pub mod inspect;
 pub mod inspect_prometheus;
@@ -13,6 +14,7 @@ pub mod list;
 mod markdown;
 mod notes;
 mod plain;
+pub mod predict;
 mod table;
 mod view;
 mod words;
@@ -24,9 +26,9 @@ pub use plain::Plain;
 pub use view::{Block, Line, View};
 pub use words::name;
 
-use crate::analysis::Report;
-use crate::data::Dataset;
+use crate::answer::analysis::Report;
 use crate::error::Result;
+use crate::record::Dataset;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -6,9 +6,9 @@ use super::blocks::{NET, RATIO, WITHIN_BOOT};
 use super::figures::{change, rough};
 use super::view::Block;
 use super::words::{name, reason};
-use crate::analysis::{Comparison, Reason, Report, Verdict};
-use crate::data::{Dataset, Design};
+use crate::answer::analysis::{Comparison, Reason, Report, Verdict};
 use crate::prose::list;
+use crate::record::{Dataset, Design};
 
 pub fn notes(report: &Report, data: &Dataset, blocks: &[Block]) -> Vec<String> {
     let mut notes = key(report, blocks);

@@ -5,7 +5,7 @@ use textwrap::{Options, WordSplitter};
 use unicode_width::UnicodeWidthStr;
 
 use super::view::{Block, Line, View};
-use crate::analysis::Verdict;
+use crate::answer::analysis::Verdict;
 use crate::prose::printable;
 
 const WIDTH: usize = 80;

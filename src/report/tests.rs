@@ -4,10 +4,10 @@ use proptest::test_runner::RngSeed;
 use unicode_width::UnicodeWidthStr;
 
 use super::*;
-use crate::analysis::analyse;
-use crate::analysis::fixture::*;
-use crate::data::{Code, Design, Row, Warning};
+use crate::answer::analysis::analyse;
+use crate::answer::analysis::fixture::*;
 use crate::host::State;
+use crate::record::{Code, Design, Row, Warning};
 
 fn raw(format: Format, data: &Dataset) -> String {
     render(format, &analyse(data, 0, 0.02), data, 0).unwrap()

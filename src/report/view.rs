@@ -1,9 +1,9 @@
 //! What a report says, before any format lays it out. Its text is raw: each format escapes it.
 
 use super::{blocks, conclusion, notes};
-use crate::analysis::{Outcome, Report, Verdict};
-use crate::data::{Code, Dataset};
+use crate::answer::analysis::{Judgement, Report, Verdict};
 use crate::prose::list;
+use crate::record::{Code, Dataset};
 
 pub struct View {
     /// The machine or machines.
@@ -32,7 +32,7 @@ pub struct Line {
     /// A secondary metric, which stands under its workload's primary one.
     pub minor: bool,
     pub cells: Vec<String>,
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<Judgement>,
     /// A word or two after the verdict.
     pub remark: String,
 }

@@ -1,8 +1,8 @@
 //! What a report calls its rows, variants and reasons.
 
-use crate::analysis::{Outcome, Reason};
-use crate::data::{Dataset, Design, Levels, Row};
+use crate::answer::analysis::{Judgement, Reason};
 use crate::prose::printable;
+use crate::record::{Dataset, Design, Levels, Row};
 
 /// Metrics whose name adds nothing to their workload's.
 const PLAIN_METRICS: [&str; 5] = ["", "value", "time", "rate", "real"];
@@ -36,7 +36,7 @@ pub fn variant(data: &Dataset, levels: &Levels) -> String {
 }
 
 /// Why an outcome is unclear: in a word or two for a table, and as a clause.
-pub fn reason(outcome: &Outcome) -> Option<(String, &'static str)> {
+pub fn reason(outcome: &Judgement) -> Option<(String, &'static str)> {
     let (brief, clause) = match outcome.reason? {
         Reason::NoEffect => ("no effect", "both sides were in the same state"),
         Reason::Errors => ("errors", "too much of a run failed"),

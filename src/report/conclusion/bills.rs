@@ -1,7 +1,7 @@
 //! What a breakdown found, in sentences.
 
 use super::{MOST, clause, names, size, tag};
-use crate::analysis::{Report, Verdict};
+use crate::answer::analysis::{Report, Verdict};
 use crate::prose::list;
 use crate::report::figures::{rough, share};
 

@@ -6,9 +6,9 @@ mod variants;
 use super::blocks::CONTROL_MARK;
 use super::figures::{change, rough};
 use super::words::{full_name, name};
-use crate::analysis::{Comparison, Controls, Report, Verdict};
-use crate::data::{Code, Dataset};
+use crate::answer::analysis::{Comparison, Controls, Report, Verdict};
 use crate::prose::list;
+use crate::record::{Code, Dataset};
 use bills::bills;
 use variants::{many_variants, one_variant};
 

@@ -1,9 +1,9 @@
 //! What each variant changed, in sentences.
 
 use super::{MOST, clause, names, size, tag};
-use crate::analysis::{Comparison, Group, Reason, Report, Verdict};
-use crate::data::{Dataset, Design};
+use crate::answer::analysis::{Comparison, Pairing, Reason, Report, Verdict};
 use crate::prose::{count, list};
+use crate::record::{Dataset, Design};
 use crate::report::figures::{change, rough};
 use crate::report::words::{name, reason};
 
@@ -20,7 +20,7 @@ struct Findings<'a> {
 }
 
 impl<'a> Findings<'a> {
-    fn new(group: &Group, report: &'a Report, data: &Dataset) -> Self {
+    fn new(group: &Pairing, report: &'a Report, data: &Dataset) -> Self {
         let all = report.of(group);
         let mut rows: Vec<&Comparison> = all.iter().filter(|c| c.row.is_headline()).collect();
         if rows.is_empty() {
@@ -71,7 +71,7 @@ impl<'a> Findings<'a> {
     }
 }
 
-pub fn one_variant(group: &Group, report: &Report, data: &Dataset) -> Vec<String> {
+pub fn one_variant(group: &Pairing, report: &Report, data: &Dataset) -> Vec<String> {
     let found = &Findings::new(group, report, data);
     let steady = format!("no change beyond ±{}", rough(report.margin));
     let mut sentences = Vec::new();

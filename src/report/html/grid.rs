@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::analysis::Report;
-use crate::data::{Dataset, Design};
+use crate::answer::analysis::Report;
+use crate::record::{Dataset, Design};
 use crate::report::words::{name, variant};
 
 /// A matrix with more variants than this would be too wide to read.

@@ -8,17 +8,17 @@ use askama::Template;
 
 use super::view::View;
 use super::words::spans;
-use crate::analysis::Report;
-use crate::data::Dataset;
+use crate::answer::analysis::Report;
 use crate::error::{Context, Result};
 use crate::prose::printable;
+use crate::record::Dataset;
 use grid::Grid;
 use scale::Scale;
 use timeline::Timelines;
 
 #[derive(Template)]
 #[template(path = "report.html")]
-struct Page {
+struct HtmlPage {
     view: View,
     margin: f64,
     grids: Vec<Grid>,
@@ -27,7 +27,7 @@ struct Page {
 
 pub fn render(report: &Report, data: &Dataset) -> Result<String> {
     let grids = [grid::matrix(report, data), grid::hosts(report, data)];
-    let page = Page {
+    let page = HtmlPage {
         view: View::new(report, data),
         margin: report.margin,
         grids: grids.into_iter().flatten().collect(),

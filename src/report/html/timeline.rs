@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::data::Dataset;
+use crate::estimate::median;
+use crate::record::Dataset;
 use crate::report::figures::values;
 use crate::report::words::{name, variant};
-use crate::stats::median;
 
 const MOST_CHARTS: usize = 60;
 /// The style sheet has this many kinds of line.

@@ -1,0 +1,195 @@
+//! The caveats on what was switched.
+
+use super::{BootFactor, BootKind, chosen, find};
+use crate::host::{HostState, Weakness};
+use crate::record::{Code, Levels, Warning};
+
+/// `forced`, `no-pcid`, `side-effect` and notes, from the state that each variant was found in.
+pub fn warnings(variants: &[(&Levels, &HostState)]) -> Vec<Warning> {
+    let pti_or_pcid = |host: &HostState| (host.pti_active, host.cpu.pcid);
+    let mut warnings = Vec::new();
+    for (index, &(levels, host)) in variants.iter().enumerate() {
+        warnings.extend(forced(levels, host));
+        warnings.extend(chosen(levels).filter_map(|(f, level)| unchecked(f, level, host)));
+        let varied = variants
+            .iter()
+            .any(|(_, other)| pti_or_pcid(other) != pti_or_pcid(host));
+        // RHEL's switch is thrown within a boot, after the boot's state was read.
+        let measured = match levels.get("rhel.pti") {
+            Some(level) => !["off", "0"].contains(&level),
+            None => varied && host.pti_active == Some(true),
+        };
+        if measured && host.cpu.pcid == Some(false) {
+            let message = "PTI ran without PCID, which can triple its cost; \
+                           a CPU that has PCID pays less.";
+            warnings.push(Warning::new(Code::NoPcid, message).of_levels(boot_levels(levels)));
+        }
+        let earlier = variants.iter().take(index);
+        warnings.extend(earlier.filter_map(|other| side_effect(*other, (levels, host))));
+    }
+    let mut distinct = Vec::new();
+    for warning in warnings {
+        if !distinct.contains(&warning) {
+            distinct.push(warning);
+        }
+    }
+    distinct
+}
+
+/// The levels that can move PTI or PCID.
+fn boot_levels(levels: &Levels) -> Levels {
+    levels.only(|name| find(name).is_some() || name.starts_with("rhel."))
+}
+
+fn forced(levels: &Levels, host: &HostState) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    for (name, level) in levels.iter() {
+        let Some(factor) = find(name) else { continue };
+        let (file, is_forced) = match factor.signs.first() {
+            Some(own) => (own.file, level == "force"),
+            None if factor.kind == BootKind::Cmdline => (
+                "meltdown",
+                level.split(' ').any(|word| word == "pti=on") && host.not_affected("meltdown"),
+            ),
+            None => continue,
+        };
+        if !is_forced {
+            continue;
+        }
+        let message = match Weakness::find(file).filter(|_| host.not_affected(file)) {
+            Some(known) => format!(
+                "{name}={level} forced a mitigation on: this CPU is not affected by {}, and does \
+                 not pay this cost by default.",
+                known.title
+            ),
+            None => format!(
+                "{name}={level} overrides the kernel's own choice, so this machine may pay less \
+                 by default; `{name}=on` measures that."
+            ),
+        };
+        warnings.push(
+            Warning::new(Code::Forced, message).of_levels(Levels::from_iter([(name, level)])),
+        );
+    }
+    warnings
+}
+
+/// A kernel takes its default for a value that it does not know or cannot honour, and each
+/// version words its choice differently. So the user is shown what it chose.
+fn unchecked(factor: &BootFactor, level: &str, host: &HostState) -> Option<Warning> {
+    let (name, file) = (factor.name, factor.signs.first()?.file);
+    let text = host.text(file)?;
+    let message = format!(
+        "{name}={level} was passed to the kernel as it is, and a kernel takes its default for a \
+         value that it refuses. Check that this is what you meant: {file} read `{text}`."
+    );
+    let warning = Warning::new(Code::Note, message).of_levels(Levels::from_iter([(name, level)]));
+    (!["off", "on", "force"].contains(&level)).then_some(warning)
+}
+
+/// What else moved between two variants that differ in one mitigation.
+fn side_effect(a: (&Levels, &HostState), b: (&Levels, &HostState)) -> Option<Warning> {
+    // The warning goes with the level that departs from the default.
+    let is_default = chosen(&b.0.apart_from(a.0)).all(|(_, level)| level == "on");
+    let ((from, before), (to, after)) = if is_default { (b, a) } else { (a, b) };
+    let switched = to.apart_from(from);
+    let [(name, _)] = Vec::from_iter(switched.iter())[..] else {
+        return None;
+    };
+    let factor =
+        find(name).filter(|factor| factor.is_mitigation() || factor.kind == BootKind::Pcid)?;
+    let own = if factor.kind == BootKind::Joint {
+        factor.signs.len()
+    } else {
+        1
+    };
+    let is_own = |what: &str| {
+        let file = if what == "PTI" { "meltdown" } else { what };
+        factor.signs.iter().take(own).any(|sign| sign.file == file)
+    };
+    let moved: Vec<String> = (before.differences(after).iter())
+        .filter(|moved| (moved.mitigation || moved.what == "SMT") && !is_own(&moved.what))
+        .map(|moved| {
+            format!(
+                "{} from `{}` to `{}`",
+                moved.what, moved.before, moved.after
+            )
+        })
+        .collect();
+    let message = format!("{switched} also changed {}.", moved.join(", and "));
+    (!moved.is_empty()).then(|| Warning::new(Code::SideEffect, message).of_levels(switched))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::plan::tests::levels;
+    use super::*;
+    use crate::host::made_up::{skylake, with, x86};
+
+    #[test]
+    fn forced_pti_without_pcid_gets_both_warnings() {
+        let forced = x86("a", "pti", &[("meltdown", "Not affected")]);
+        let plain = x86("a", "", &[("meltdown", "Not affected")]);
+        let found = warnings(&[
+            (&levels("pti=off"), &plain),
+            (&levels("pti=force"), &forced),
+        ]);
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|w| w.code)),
+            [Code::Forced, Code::NoPcid]
+        );
+        assert!(
+            found
+                .iter()
+                .all(|warning| warning.levels == Some(levels("pti=force")))
+        );
+    }
+
+    #[test]
+    fn a_value_of_the_kernels_own_is_shown_with_what_came_of_it() {
+        let found = warnings(&[(&levels("spectre_v2=retpolin"), &skylake())]);
+        let text = skylake().text("spectre_v2").unwrap().to_owned();
+        assert!(found[0].message.contains(&text), "{found:?}");
+        assert_eq!(warnings(&[(&levels("spectre_v2=on"), &skylake())]), []);
+    }
+
+    #[test]
+    fn pti_switched_at_run_time_gets_no_pcid_too() {
+        let host = x86("a", "", &[("meltdown", "Mitigation: PTI")]);
+        let found = warnings(&[
+            (&levels("rhel.pti=off"), &host),
+            (&levels("rhel.pti=on"), &host),
+        ]);
+        assert_eq!(found.len(), 1);
+        assert_eq!(
+            (found[0].code, &found[0].levels),
+            (Code::NoPcid, &Some(levels("rhel.pti=on")))
+        );
+    }
+
+    #[test]
+    fn a_side_effect_names_what_else_moved() {
+        let off = with(
+            skylake(),
+            &[
+                ("retbleed", "Vulnerable"),
+                ("spectre_v2", "Mitigation: Retpolines"),
+            ],
+        );
+        let found = warnings(&[
+            (&levels("retbleed=off"), &off),
+            (&levels("retbleed=on"), &skylake()),
+        ]);
+        assert_eq!(found.len(), 1);
+        assert!(
+            found[0]
+                .message
+                .starts_with("retbleed=off also changed spectre_v2 from")
+        );
+        let all = warnings(&[
+            (&levels("mitigations=off"), &off),
+            (&levels("mitigations=on"), &skylake()),
+        ]);
+        assert_eq!(all, []);
+    }
+}

@@ -1,0 +1,131 @@
+//! Which levels a boot factor takes. They end up in a boot loader's files, so few are trusted.
+
+use super::{BootFactor, BootKind};
+use crate::error::{Error, Result};
+use crate::host::cmdline;
+use crate::prose::one_line;
+
+/// Half of what x86 takes, which leaves room for the machine's own words.
+const LONGEST_LEVEL: usize = 1024;
+/// No shell, boot loader or kernel gives these a meaning inside a word.
+const PUNCTUATION: &str = "_-.,=:/+@%~^!";
+/// Words that choose what is started, or that a trial boot needs to find its way back.
+const RESERVED: &str = "-- init rdinit initrd initrdmem noinitrd root rootflags rootfstype nfsroot \
+    resume panic BOOT_IMAGE single emergency rescue break s S -s -b 0 1 2 3 4 5 6";
+const RESERVED_PREFIXES: [&str; 3] = ["systemd.", "rd.", "spectax"];
+
+impl BootFactor {
+    pub fn check_level(&self, level: &str) -> Result<()> {
+        let refuse = |why: &str, hint: &str| {
+            let shown: String = one_line(level).chars().take(60).collect();
+            Err(Error::usage(format!("`{shown}` is no level of `{}`: {why}", self.name)).hint(hint))
+        };
+        if level.len() > LONGEST_LEVEL {
+            return refuse(
+                &format!("it is over {LONGEST_LEVEL} bytes long"),
+                "shorten it",
+            );
+        }
+        if let Some(odd) = level.chars().find(|c| !self.allows(*c)) {
+            let hint = format!(
+                "use letters, digits and {PUNCTUATION}; only a level of `cmdline` may be several words"
+            );
+            return refuse(&format!("it holds {odd:?}"), &hint);
+        }
+        if self.kind == BootKind::Cmdline {
+            return match level.split(' ').find(|word| is_reserved(word)) {
+                Some(word) => refuse(
+                    &format!("`{word}` changes what the kernel starts, or how a failed boot ends"),
+                    "leave it out, and vary only the kernel's own settings",
+                ),
+                None => Ok(()),
+            };
+        }
+        if level.is_empty() || level.starts_with('-') {
+            return refuse("a level is one word that starts with no dash", self.about);
+        }
+        if self.spellings.is_empty() || self.default_levels.contains(&level) {
+            return Ok(());
+        }
+        let can_force = self
+            .spellings
+            .iter()
+            .any(|spelling| !spelling.force.is_empty());
+        let has_values = self
+            .spellings
+            .iter()
+            .any(|spelling| !spelling.key.is_empty());
+        if level == "force" && !can_force {
+            refuse("the kernel cannot force it on", "use `off` and `on`")
+        } else if !has_values {
+            refuse("the kernel takes no value for it", "use `off` and `on`")
+        } else if level.contains('=') {
+            refuse(
+                "a level is only the value",
+                "give whole parameters as levels of `cmdline`",
+            )
+        } else {
+            Ok(())
+        }
+    }
+
+    fn allows(&self, c: char) -> bool {
+        c.is_ascii_alphanumeric()
+            || PUNCTUATION.contains(c)
+            || (self.kind == BootKind::Cmdline && c == ' ')
+            || (self.kind == BootKind::Kernel && c.is_alphanumeric())
+    }
+}
+
+fn is_reserved(word: &str) -> bool {
+    let key = cmdline::key(word);
+    RESERVED
+        .split(' ')
+        .any(|reserved| cmdline::key(reserved) == key)
+        || RESERVED_PREFIXES
+            .iter()
+            .any(|prefix| key.starts_with(prefix))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::agent::factor::boot::find;
+
+    fn takes(factor: &str, level: &str) -> bool {
+        find(factor).unwrap().check_level(level).is_ok()
+    }
+
+    #[test]
+    fn a_level_stays_text() {
+        for level in [
+            "off init=/bin/sh",
+            "a\nb",
+            "\"",
+            "a'",
+            "$x",
+            "a;b",
+            "--",
+            "",
+            "init=x",
+        ] {
+            assert!(!takes("pti", level), "{level}");
+        }
+        for level in [
+            "a -- b",
+            "nopti init=/bin/sh",
+            "rd.break",
+            "a\tb",
+            &"a ".repeat(600),
+        ] {
+            assert!(!takes("cmdline", level), "{level}");
+        }
+    }
+
+    #[test]
+    fn the_kernels_own_values_pass() {
+        assert!(takes("spectre-v2", "eibrs,retpoline") && takes("meltdown", "force"));
+        assert!(takes("cmdline", "") && takes("cmdline", "isolcpus=1-3 init_on_alloc=0"));
+        assert!(takes("kernel", "/boot/vmlinuz-6.1+") && takes("cpu", "Haswell,-pcid"));
+        assert!(!takes("mds", "force") && !takes("pcid", "1"));
+    }
+}

@@ -1,0 +1,296 @@
+//! Every boot factor. A breakdown takes them in this order, so a mitigation stands before those
+//! that go off with it.
+
+use super::{BootFactor, BootKind, Sign, Spelling};
+use crate::host::Arch::{self, Arm64, Ppc64, S390x, X86};
+
+const MITIGATION: BootFactor = BootFactor {
+    name: "",
+    about: "",
+    default_levels: &["off", "on"],
+    gives_up: None,
+    moves_controls: false,
+    kind: BootKind::Mitigation,
+    aliases: &[],
+    spellings: &[],
+    signs: &[],
+    parent: None,
+};
+
+/// The four share one instruction, and the kernel keeps it while any of them is on.
+const BUFFERS_OFF: &str =
+    "mds=off tsx_async_abort=off mmio_stale_data=off reg_file_data_sampling=off";
+const BUFFERS: BootFactor = BootFactor {
+    gives_up: Some(
+        "protection against MDS, TAA, MMIO Stale Data and RFDS: a program or guest can sample \
+         data that others left in the CPU's buffers",
+    ),
+    ..MITIGATION
+};
+const MDS: Sign = file("mds");
+const TAA: Sign = file("tsx_async_abort");
+const MMIO: Sign = file("mmio_stale_data");
+const RFDS: Sign = file("reg_file_data_sampling");
+
+const fn file(file: &'static str) -> Sign {
+    part(file, &[])
+}
+
+const fn part(file: &'static str, words: &'static [&'static str]) -> Sign {
+    Sign {
+        file,
+        words,
+        when_off: &["Vulnerable", "vulnerable"],
+    }
+}
+
+const fn on(arch: Arch, key: &'static str, off: &'static str) -> Spelling {
+    Spelling {
+        arch: Some(arch),
+        key,
+        off,
+        force: "",
+        also: "",
+    }
+}
+
+impl Sign {
+    const fn when_off(self, when_off: &'static [&'static str]) -> Self {
+        Self { when_off, ..self }
+    }
+}
+
+impl Spelling {
+    const fn force(self, force: &'static str) -> Self {
+        Self { force, ..self }
+    }
+
+    const fn also(self, also: &'static str) -> Self {
+        Self { also, ..self }
+    }
+}
+
+#[rustfmt::skip]
+pub const FACTORS: &[BootFactor] = &[
+    BootFactor {
+        name: "mitigations",
+        about: "every mitigation that a boot can turn off",
+        gives_up: Some("every optional protection against CPU flaws: programs and guests can read the kernel's and each other's memory"),
+        kind: BootKind::AllMitigations,
+        spellings: &[Spelling { arch: None, ..on(X86, "mitigations", "mitigations=off") }],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "pti",
+        about: "page-table isolation, against Meltdown",
+        gives_up: Some("protection against Meltdown: on an affected CPU, any program can read the kernel's memory"),
+        aliases: &["meltdown", "kpti"],
+        spellings: &[
+            on(X86, "pti", "pti=off").force("pti=on").also("nopti"),
+            on(Arm64, "kpti", "kpti=0").force("kpti=1").also("kpti=off"),
+            on(Ppc64, "", "nopti").also("no_rfi_flush"),
+        ],
+        signs: &[file("meltdown")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "spectre_v1",
+        about: "the barriers at kernel entry, against Spectre v1",
+        gives_up: Some("protection against the SWAPGS form of Spectre v1: a program can leak kernel memory"),
+        spellings: &[on(X86, "", "nospectre_v1"), on(Ppc64, "", "nospectre_v1")],
+        signs: &[file("spectre_v1")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "spectre_v2",
+        about: "retpolines or IBRS, and all that builds on them",
+        gives_up: Some("protection against Spectre v2, with BHI, ITS and Intel's Retbleed: a program or guest can steer the kernel or another process into leaking memory"),
+        spellings: &[
+            on(X86, "spectre_v2", "spectre_v2=off").force("spectre_v2=on").also("nospectre_v2 noibrs noibpb"),
+            on(Arm64, "", "nospectre_v2 nospectre_bhb"),
+            on(Ppc64, "", "nospectre_v2"),
+            on(S390x, "", "nospectre_v2 nobp=0"),
+        ],
+        signs: &[file("spectre_v2").when_off(&["Vulnerable", "but not BHB"]), file("indirect_target_selection"), part("retbleed", &["IBRS", "Stuffing"])],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "spectre_v2_user",
+        about: "IBPB and STIBP, against Spectre v2 between processes",
+        gives_up: Some("protection against Spectre v2 between processes: one can steer another into leaking memory"),
+        spellings: &[on(X86, "spectre_v2_user", "spectre_v2_user=off").force("spectre_v2_user=on")],
+        signs: &[part("spectre_v2", &["IBPB: conditional", "IBPB: always-on"]).when_off(&["IBPB: disabled"])],
+        parent: Some("spectre_v2"),
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "bhi",
+        about: "clearing branch history, against Branch History Injection",
+        gives_up: Some("protection against Branch History Injection: a program or guest can leak kernel memory"),
+        aliases: &["spectre_bhi", "spectre_bhb", "bhb"],
+        spellings: &[on(X86, "spectre_bhi", "spectre_bhi=off"), on(Arm64, "", "nospectre_bhb")],
+        signs: &[part("spectre_v2", &["BHI: BHI_DIS_S", "BHI: SW loop", ", BHB"]).when_off(&["BHI: Vulnerable", "but not BHB"])],
+        parent: Some("spectre_v2"),
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "ssb",
+        about: "SSBD for the whole machine, against Speculative Store Bypass",
+        gives_up: Some("protection against Speculative Store Bypass: sandboxed code can read its host process's memory"),
+        aliases: &["spec_store_bypass", "spec_store_bypass_disable"],
+        spellings: &[
+            on(X86, "spec_store_bypass_disable", "spec_store_bypass_disable=off").force("spec_store_bypass_disable=on").also("nospec_store_bypass_disable"),
+            on(Arm64, "ssbd", "ssbd=force-off").force("ssbd=force-on"),
+            on(Ppc64, "", "no_stf_barrier").also("spec_store_bypass_disable=off nospec_store_bypass_disable"),
+        ],
+        signs: &[file("spec_store_bypass")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "mds",
+        about: "clearing CPU buffers, against MDS (with taa, mmio and rfds)",
+        spellings: &[on(X86, "mds", BUFFERS_OFF)],
+        signs: &[MDS, TAA, MMIO, RFDS],
+        ..BUFFERS
+    },
+    BootFactor {
+        name: "taa",
+        about: "as mds, for TSX Asynchronous Abort",
+        aliases: &["tsx_async_abort"],
+        spellings: &[on(X86, "tsx_async_abort", BUFFERS_OFF)],
+        signs: &[TAA, MDS, MMIO, RFDS],
+        ..BUFFERS
+    },
+    BootFactor {
+        name: "mmio",
+        about: "as mds, for MMIO Stale Data",
+        aliases: &["mmio_stale_data"],
+        spellings: &[on(X86, "mmio_stale_data", BUFFERS_OFF)],
+        signs: &[MMIO, MDS, TAA, RFDS],
+        ..BUFFERS
+    },
+    BootFactor {
+        name: "rfds",
+        about: "as mds, for Register File Data Sampling",
+        aliases: &["reg_file_data_sampling"],
+        spellings: &[on(X86, "reg_file_data_sampling", BUFFERS_OFF)],
+        signs: &[RFDS, MDS, TAA, MMIO],
+        ..BUFFERS
+    },
+    BootFactor {
+        name: "return_thunk",
+        about: "retbleed and srso together, which share a thunk on Zen 1 and 2",
+        gives_up: Some("protection against Retbleed and Inception: a program or guest can leak kernel memory"),
+        kind: BootKind::Joint,
+        spellings: &[on(X86, "", "retbleed=off spec_rstack_overflow=off")],
+        signs: &[file("retbleed"), file("spec_rstack_overflow")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "retbleed",
+        about: "a return thunk (AMD) or IBRS (Intel), against Retbleed",
+        gives_up: Some("protection against Retbleed: a program or guest can leak kernel memory"),
+        spellings: &[on(X86, "retbleed", "retbleed=off").force("retbleed=force")],
+        signs: &[file("retbleed")],
+        parent: Some("spectre_v2"),
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "srso",
+        about: "Safe RET, against Inception on AMD",
+        gives_up: Some("protection against Inception (SRSO): a program or guest can leak kernel memory"),
+        aliases: &["spec_rstack_overflow", "inception"],
+        spellings: &[on(X86, "spec_rstack_overflow", "spec_rstack_overflow=off")],
+        signs: &[file("spec_rstack_overflow")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "its",
+        about: "aligned thunks, against Indirect Target Selection",
+        gives_up: Some("protection against Indirect Target Selection: a program or guest can leak kernel memory"),
+        aliases: &["indirect_target_selection"],
+        spellings: &[on(X86, "indirect_target_selection", "indirect_target_selection=off").force("indirect_target_selection=force")],
+        signs: &[file("indirect_target_selection")],
+        parent: Some("spectre_v2"),
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "tsa",
+        about: "clearing CPU buffers, against Transient Scheduler Attacks on AMD",
+        gives_up: Some("protection against Transient Scheduler Attacks: a program or guest can infer data of the kernel and of others"),
+        spellings: &[on(X86, "tsa", "tsa=off")],
+        signs: &[file("tsa")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "gds",
+        about: "slower gather instructions, against Downfall",
+        gives_up: Some("protection against Downfall: a program or guest can sample others' vector registers, keys included"),
+        aliases: &["gather_data_sampling", "downfall"],
+        spellings: &[on(X86, "gather_data_sampling", "gather_data_sampling=off").force("gather_data_sampling=force")],
+        signs: &[file("gather_data_sampling")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "srbds",
+        about: "slower RDRAND and RDSEED, against SRBDS",
+        gives_up: Some("protection against SRBDS: a program can read the random numbers drawn on any core"),
+        spellings: &[on(X86, "srbds", "srbds=off")],
+        signs: &[file("srbds")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "l1tf",
+        about: "flushing the L1 cache on VM entry, against L1 Terminal Fault",
+        gives_up: Some("protection against L1 Terminal Fault: a guest can read the host's and other guests' memory"),
+        spellings: &[on(X86, "l1tf", "l1tf=off").also("kvm-intel.vmentry_l1d_flush=never")],
+        signs: &[file("l1tf")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "itlb_multihit",
+        about: "splitting guests' executable huge pages",
+        gives_up: Some("protection against iTLB Multihit: a guest can hang the host"),
+        aliases: &["kvm.nx_huge_pages", "nx_huge_pages"],
+        spellings: &[on(X86, "kvm.nx_huge_pages", "kvm.nx_huge_pages=off").force("kvm.nx_huge_pages=force")],
+        signs: &[file("itlb_multihit")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "vmscape",
+        about: "IBPB after a guest has run, against VMSCAPE",
+        gives_up: Some("protection against VMSCAPE: a guest can leak its monitor's memory"),
+        spellings: &[on(X86, "vmscape", "vmscape=off").force("vmscape=force")],
+        signs: &[file("vmscape")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "pcid",
+        about: "address-space tags in the TLB, which make PTI cheaper",
+        kind: BootKind::Pcid,
+        spellings: &[on(X86, "", "nopcid").also("noinvpcid")],
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "cmdline",
+        about: "words added to the kernel command line",
+        default_levels: &[],
+        kind: BootKind::Cmdline,
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "kernel",
+        about: "the kernel to boot",
+        default_levels: &[],
+        kind: BootKind::Kernel,
+        ..MITIGATION
+    },
+    BootFactor {
+        name: "cpu",
+        about: "a guest's CPU model, as QEMU names it",
+        default_levels: &[],
+        moves_controls: true,
+        kind: BootKind::Cpu,
+        ..MITIGATION
+    },
+];

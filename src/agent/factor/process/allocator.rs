@@ -1,0 +1,130 @@
+//! Another `malloc`, by `LD_PRELOAD`.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{Assignment, ProcessFactor, Subject};
+use crate::agent::process;
+use crate::error::{Error, Result};
+use crate::suggest;
+
+pub const FACTOR: ProcessFactor = ProcessFactor {
+    name: "allocator",
+    about: "the program's malloc: glibc, jemalloc, tcmalloc or mimalloc",
+    default_levels: &["glibc", "jemalloc"],
+    gives_up: None,
+    level,
+    arrange,
+    read_back,
+};
+
+struct Allocator {
+    name: &'static str,
+    library: &'static str,
+    package: &'static str,
+}
+
+const OTHERS: [Allocator; 3] = [
+    Allocator {
+        name: "jemalloc",
+        library: "libjemalloc.so.2",
+        package: "libjemalloc2",
+    },
+    Allocator {
+        name: "tcmalloc",
+        library: "libtcmalloc_minimal.so.4",
+        package: "libtcmalloc-minimal4",
+    },
+    Allocator {
+        name: "mimalloc",
+        library: "libmimalloc.so.2",
+        package: "libmimalloc2.0",
+    },
+];
+
+fn level(level: &str) -> Result<String> {
+    let names = std::iter::once("glibc").chain(OTHERS.iter().map(|other| other.name));
+    suggest::one_of("allocator", level, names).map(str::to_owned)
+}
+
+fn preloaded(setting: Assignment) -> Option<&'static Allocator> {
+    OTHERS.iter().find(|other| other.name == setting.level)
+}
+
+fn arrange(setting: Assignment, command: &mut Command) -> Result<()> {
+    if let Some(allocator) = preloaded(setting) {
+        let inherited = std::env::var("LD_PRELOAD").unwrap_or_default();
+        command.env(
+            "LD_PRELOAD",
+            format!("{} {inherited}", allocator.library).trim_end(),
+        );
+    }
+    Ok(())
+}
+
+fn read_back(setting: Assignment, subject: &Subject) -> Result<String> {
+    let program = subject
+        .program
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy();
+    let libraries = libraries(setting, subject)?;
+    let loaded = |name: &str| libraries.contains(&format!("/lib{name}"));
+    if let Some(own) = OTHERS
+        .iter()
+        .find(|other| other.name != setting.level && loaded(other.name))
+    {
+        return Err(Error::unsupported(format!(
+            "`{program}` is linked to {} itself, so allocator={} cannot be had",
+            own.name, setting.level
+        ))
+        .hint("leave the allocator factor out, or use a build of it on the system's malloc"));
+    }
+    match preloaded(setting) {
+        Some(wanted) if !loaded(wanted.name) && (loaded("c.") || loaded("c-")) => Err(
+            Error::failed(format!("`{program}` did not load {}", wanted.library)).hint(format!(
+                "install it; on Debian and Ubuntu: apt install {}",
+                wanted.package
+            )),
+        ),
+        Some(wanted) if !loaded(wanted.name) => Err(Error::unsupported(format!(
+            "`{program}` is not dynamically linked to glibc, so its allocator cannot be switched"
+        ))
+        .hint("use a dynamically linked build of it")),
+        _ => Ok(setting.level.to_owned()),
+    }
+}
+
+/// A running process's mappings. One that has exited has none left, so the loader lists what it
+/// loads for the same program in the same environment.
+fn libraries(setting: Assignment, subject: &Subject) -> Result<String> {
+    let maps = std::fs::read(format!("/proc/{}/maps", subject.pid)).unwrap_or_default();
+    if !maps.is_empty() {
+        return Ok(String::from_utf8_lossy(&maps).into_owned());
+    }
+    let Some((loader, program)) = loader(subject.program) else {
+        return Ok(String::new());
+    };
+    let mut list = process::command(loader);
+    arrange(setting, list.arg("--list").arg(program))?;
+    process::run(&mut list, None)
+}
+
+/// The dynamic loader of a program, or of a script's interpreter, with that program.
+fn loader(program: &Path) -> Option<(PathBuf, PathBuf)> {
+    let mut head = Vec::new();
+    std::fs::File::open(program)
+        .ok()?
+        .take(256)
+        .read_to_end(&mut head)
+        .ok()?;
+    let program = match head.strip_prefix(b"#!") {
+        Some(line) => String::from_utf8_lossy(line)
+            .split_whitespace()
+            .next()?
+            .into(),
+        None => program.to_owned(),
+    };
+    Some((process::loader(&program)?, program))
+}

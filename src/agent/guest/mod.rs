@@ -1,0 +1,24 @@
+//! A throw-away QEMU guest on this machine, with this binary as its init and its agent.
+//!
+//! `init` and `mounts` run inside the guest, and `sharing` looks at it from there. The rest runs
+//! on its host.
+
+mod boot;
+mod init;
+mod initramfs;
+mod kernel;
+mod modules;
+mod mounts;
+mod network;
+mod qemu;
+mod running;
+mod settings;
+mod sharing;
+mod unpack;
+
+pub use boot::{boot, describe};
+pub use init::init;
+pub use network::NetworkCard;
+pub use running::Guest;
+pub use settings::{Accel, GuestBoot, Launch, Settings};
+pub use sharing::SharedRoot;

@@ -1,0 +1,64 @@
+//! Load generators, and the two small servers that stand opposite them. Each runs in a process
+//! of its own, so that it has its own CPU and no factor reaches it by accident.
+
+mod backend;
+mod http;
+mod reply;
+mod tally;
+mod udp;
+
+use std::net::SocketAddr;
+use std::process::Command;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde::{Deserialize, Serialize};
+
+pub use http::Http;
+pub use tally::Served;
+pub use udp::{Delivered, Flood};
+
+use crate::agent::process;
+use crate::error::{Context, Result};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Task {
+    /// Prints `Result<Served>`.
+    Http(Http),
+    /// Prints `Result<Delivered>`.
+    Flood(Flood),
+    /// Answers every HTTP request with `size` bytes, until it is killed.
+    Backend { listen: SocketAddr, size: usize },
+    /// Counts datagrams, until it is killed.
+    Sink { listen: SocketAddr },
+}
+
+impl Task {
+    pub fn command(&self) -> Result<Command> {
+        let mut command = process::myself("load")?;
+        command.arg(serde_json::to_string(self).cannot("encode the load")?);
+        Ok(command)
+    }
+}
+
+/// The hidden subcommand: does the task that `Task::command` encoded, and returns what to print.
+pub fn run(task: &str) -> Result<String> {
+    let task = serde_json::from_str(task).bad_input("read the load")?;
+    // The usual soft limit is 1024 files. Where it stays, a connection too many is an error.
+    let files = getrlimit(Resource::Nofile);
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit {
+            current: files.maximum,
+            ..files
+        },
+    );
+    // It talks to the network and needs no privilege. Where root is the only user, it stays root.
+    let _ = process::give_up_root();
+    match task {
+        Task::Http(load) => serde_json::to_string(&load.run()),
+        Task::Flood(flood) => serde_json::to_string(&flood.run()),
+        Task::Backend { listen, size } => match backend::serve(listen, size)? {},
+        Task::Sink { listen } => match udp::sink(listen)? {},
+    }
+    .cannot("encode the result")
+}

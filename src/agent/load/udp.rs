@@ -1,0 +1,173 @@
+//! A stream of datagrams, and the sink that counts them with one system call each.
+
+use std::convert::Infallible;
+use std::io::{self, ErrorKind, IoSlice};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
+use std::os::fd::AsRawFd;
+use std::time::{Duration, Instant};
+
+use rustix::net::sockopt::set_socket_recv_buffer_size;
+use rustix::net::{MMsgHdr, SendAncillaryBuffer, SendFlags, sendmmsg};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Context, Result};
+
+/// The first byte of a datagram that asks for the count. The stream's are all zero.
+const QUESTION: u8 = b'?';
+
+/// Messages in one call.
+const MESSAGES: usize = 16;
+
+/// Datagrams in one message, and between two readings of the sink's clock.
+const BATCH: usize = 32;
+
+/// The largest datagram that fits any route's packets, as segments must.
+const LARGEST_SEGMENT: usize = 1200;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Flood {
+    pub sink: SocketAddr,
+    /// Bytes in each datagram.
+    pub size: usize,
+    pub time: Duration,
+    /// How long the sink may stay silent.
+    pub timeout: Duration,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Delivered {
+    pub sent: u64,
+    pub received: u64,
+    /// From the first datagram that the sink counted to the last.
+    pub seconds: f64,
+}
+
+/// The sink's answer. Timing it there keeps queues on the way, and lost questions, out of the rate.
+#[derive(Default, Serialize, Deserialize)]
+struct Count {
+    datagrams: u64,
+    seconds: f64,
+}
+
+impl Flood {
+    pub fn run(&self) -> Result<Delivered> {
+        self.send()
+            .cannot(format_args!("send datagrams to {}", self.sink))
+    }
+
+    fn send(&self) -> io::Result<Delivered> {
+        // Nothing is sent in bulk until a sink has answered.
+        self.count()?;
+        let socket = self.socket()?;
+        let segments = if segment(&socket, self.size) {
+            BATCH
+        } else {
+            1
+        };
+        let payload = vec![0; self.size * segments];
+        let payload = [IoSlice::new(&payload)];
+        let mut controls: [_; MESSAGES] = std::array::from_fn(|_| SendAncillaryBuffer::default());
+        let mut batch = controls
+            .each_mut()
+            .map(|control| MMsgHdr::new(&payload, control));
+        let (start, mut sent) = (Instant::now(), 0);
+        while start.elapsed() < self.time {
+            sent += (sendmmsg(&socket, &mut batch, SendFlags::empty())? * segments) as u64;
+        }
+        let Count {
+            datagrams: received,
+            seconds,
+        } = self.count()?;
+        if received == 0 || seconds <= 0.0 {
+            return Err(io::Error::other(format!("next to none of {sent} arrived")));
+        }
+        Ok(Delivered {
+            sent,
+            received,
+            seconds,
+        })
+    }
+
+    fn socket(&self) -> io::Result<UdpSocket> {
+        let any: IpAddr = match self.sink {
+            SocketAddr::V4(_) => Ipv4Addr::UNSPECIFIED.into(),
+            SocketAddr::V6(_) => Ipv6Addr::UNSPECIFIED.into(),
+        };
+        let socket = UdpSocket::bind((any, 0))?;
+        socket.connect(self.sink)?;
+        Ok(socket)
+    }
+
+    /// The count of the latest stream. A full queue drops questions too, so they are repeated.
+    fn count(&self) -> io::Result<Count> {
+        let socket = self.socket()?;
+        socket.set_read_timeout(Some(Duration::from_millis(20)))?;
+        let (start, mut answer) = (Instant::now(), [0; 128]);
+        while start.elapsed() < self.timeout {
+            socket.send(&[QUESTION])?;
+            match socket.recv(&mut answer) {
+                Ok(length) => return Ok(serde_json::from_slice(&answer[..length])?),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Err(io::Error::other("the receiver does not answer"))
+    }
+}
+
+/// Asks the kernel to cut each message into datagrams of `size`, and says whether it does. Sending
+/// a datagram otherwise costs more than receiving it, and the sink would never be the limit.
+fn segment(socket: &UdpSocket, size: usize) -> bool {
+    let set = |size: usize| {
+        let (size, length) = (
+            size as libc::c_int,
+            size_of::<libc::c_int>() as libc::socklen_t,
+        );
+        // SAFETY: the option takes one integer, which is alive.
+        unsafe {
+            libc::setsockopt(
+                socket.as_raw_fd(),
+                libc::SOL_UDP,
+                libc::UDP_SEGMENT,
+                (&raw const size).cast(),
+                length,
+            ) == 0
+        }
+    };
+    // It takes Linux 4.18, and only a send shows whether the network card allows it.
+    let works = size <= LARGEST_SEGMENT && set(size) && socket.send(&vec![0; 2 * size]).is_ok();
+    if !works {
+        set(0);
+    }
+    works
+}
+
+pub fn sink(listen: SocketAddr) -> Result<Infallible> {
+    let socket = UdpSocket::bind(listen).cannot(format_args!("listen on {listen}"))?;
+    // Room for the generator's bursts, as far as the kernel grants it.
+    set_socket_recv_buffer_size(&socket, 1 << 20).cannot("size the receive buffer")?;
+    count(&socket).cannot("receive datagrams")
+}
+
+fn count(socket: &UdpSocket) -> io::Result<Infallible> {
+    let mut datagram = vec![0; 64 << 10];
+    let (mut count, mut uncounted, mut first) = (Count::default(), 0, None);
+    loop {
+        let (length, sender) = socket.recv_from(&mut datagram)?;
+        if datagram[..length] == [QUESTION] {
+            first = None;
+            socket.send_to(&serde_json::to_vec(&count)?, sender)?;
+            continue;
+        }
+        let first = first.get_or_insert_with(|| {
+            (count, uncounted) = (Count::default(), 0);
+            Instant::now()
+        });
+        // Reading the clock can be a system call, so the count moves in batches.
+        uncounted += 1;
+        if uncounted == BATCH as u64 {
+            count.datagrams += std::mem::take(&mut uncounted);
+            count.seconds = first.elapsed().as_secs_f64();
+        }
+    }
+}

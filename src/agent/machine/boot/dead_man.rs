@@ -1,0 +1,72 @@
+//! The timer that ends a trial boot when the controller stays away. It needs neither spectax nor
+//! the network: at each tick it takes away a file that only an attending agent puts back.
+
+use std::time::Duration;
+
+use super::files::SystemdUnit;
+use super::trial::MARK;
+use crate::agent::machine::Root;
+use crate::error::{Context, Result};
+
+const PRESENT: &str = "/run/spectax.present";
+
+pub const TIMER: SystemdUnit = SystemdUnit {
+    name: "spectax-dead-man.timer",
+    // Started this early, it also ends a boot that stalls or drops to an emergency shell.
+    wanted_by: Some("sysinit.target"),
+};
+
+const SERVICE: SystemdUnit = SystemdUnit {
+    name: "spectax-dead-man.service",
+    wanted_by: None,
+};
+
+pub fn install(root: &Root, boot_timeout: Duration) -> Result<()> {
+    let seconds = boot_timeout.as_secs().max(1);
+    let head = format!(
+        "[Unit]
+Description=Return from a spectax trial boot if its controller stays away
+ConditionKernelCommandLine={MARK}
+DefaultDependencies=no
+IgnoreOnIsolate=yes
+"
+    );
+    let service = format!(
+        "{head}
+[Service]
+Type=oneshot
+ExecStart=/bin/sh -c 'rm {PRESENT} || systemctl start --no-block --job-mode=replace-irreversibly reboot.target'
+"
+    );
+    let timer = format!(
+        "{head}
+[Timer]
+OnActiveSec={seconds}
+OnUnitActiveSec={seconds}
+AccuracySec=1
+"
+    );
+    SERVICE.install(root, &service)?;
+    TIMER.install(root, &timer)
+}
+
+/// A timer that runs goes on running: systemd is not told, and keeps what it has loaded.
+pub fn remove(root: &Root) -> Result<()> {
+    TIMER.remove(root)?;
+    SERVICE.remove(root)
+}
+
+/// Holds the timer off for as long as this agent lives, which is as long as its controller does.
+pub fn attend(root: &Root, boot_timeout: Duration) -> Result<()> {
+    let file = root.path(PRESENT);
+    std::fs::write(&file, "").cannot(format_args!("write {PRESENT}"))?;
+    let renew = move || {
+        loop {
+            std::thread::sleep(boot_timeout / 4);
+            // If this fails, the timer does what it is for.
+            let _ = std::fs::write(&file, "");
+        }
+    };
+    let thread = std::thread::Builder::new().spawn(renew);
+    thread.map(drop).cannot("start a thread")
+}

@@ -1,0 +1,139 @@
+//! How a machine boots before a run changes anything. The controller keeps this for the whole
+//! run, so that no trial is built on the one before it.
+
+use serde::{Deserialize, Serialize};
+
+use super::loader::{InstalledKernel, Loader, kernel_name};
+use super::passphrase;
+use super::trial::{Boot, MARK, Trial};
+use crate::agent::factor::boot::BootPlan;
+use crate::agent::machine::Root;
+use crate::error::{Error, Result};
+use crate::host::{cmdline, digest};
+
+/// A kernel that panics, or an initramfs that finds no root, reboots and does not wait for help.
+const RETURN_BY_ITSELF: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Survey {
+    pub original: Boot,
+    /// Or why none can be driven.
+    pub loader: Result<Loader, String>,
+    kernels: Vec<InstalledKernel>,
+    /// A digest of all that decides the default boot.
+    pub configuration: u32,
+}
+
+impl Survey {
+    /// Changes nothing. Fails where there is a loader, and unattended trials would not be safe.
+    pub fn take(root: &Root, by_hand: bool) -> Result<Self> {
+        let original = Boot::read(root)?;
+        if original.nonce().is_some() {
+            return Err(Error::failed(
+                "the machine is in a trial boot of another spectax run; this one has changed nothing",
+            )
+            .hint("resume that run, or use `spectax restore --allow-reboot`"));
+        }
+        let mut survey = Self {
+            original,
+            loader: Err("--reboot-by-hand was given".to_owned()),
+            kernels: Vec::new(),
+            configuration: 0,
+        };
+        if !by_hand {
+            survey.find_loader(root).map_err(|error| {
+                error.hint("nothing was changed; with --reboot-by-hand, spectax prints the parameters for you to set")
+            })?;
+        }
+        Ok(survey)
+    }
+
+    fn find_loader(&mut self, root: &Root) -> Result<()> {
+        let exists = |file: &str| root.path(file).exists();
+        let containers = [
+            "/.dockerenv",
+            "/run/.containerenv",
+            "/run/systemd/container",
+        ];
+        let obstacle = if containers.into_iter().any(exists) {
+            Some("this is a container, which runs its host's kernel")
+        } else if !exists("/run/systemd/system") {
+            Some("it does not run systemd, which the dead-man timer needs")
+        } else if exists("/run/ostree-booted") {
+            Some("ostree owns its boot entries")
+        } else {
+            None
+        };
+        self.loader = match obstacle {
+            Some(obstacle) => Err(obstacle.to_owned()),
+            None => Loader::detect(root)?
+                .ok_or_else(|| "neither GRUB nor systemd-boot started it".to_owned()),
+        };
+        let may_be_hidden = obstacle.is_none() && self.original.line.contains("BOOT_IMAGE=");
+        if self.loader.is_err()
+            && may_be_hidden
+            && !root.is_fake()
+            && !rustix::process::geteuid().is_root()
+        {
+            return Err(Error::failed("only root can read GRUB's files"));
+        }
+        if let Ok(loader) = &self.loader {
+            passphrase::check(root, &self.original.line)?;
+            loader.check(root)?;
+            self.kernels = loader.kernels(root, &self.original.release)?;
+            self.configuration = digest(&loader.configuration(root)?);
+        }
+        Ok(())
+    }
+
+    fn kernel(&self, level: Option<&str>) -> Result<&InstalledKernel> {
+        let elsewhere = |level: &&str| level.rsplit_once('/').is_some_and(|(at, _)| at != "/boot");
+        if let Some(path) = level.filter(elsewhere) {
+            let message = format!("a real machine boots only installed kernels, and not {path}");
+            return Err(Error::usage(message).hint("install it and give its release, or add --vm"));
+        }
+        let wanted = level.map(kernel_name);
+        let running = wanted.is_none_or(|name| name == self.original.release);
+        let is_it =
+            |kernel: &&InstalledKernel| Some(&*kernel.name) == wanted || running && kernel.running;
+        self.kernels.iter().find(is_it).ok_or_else(|| {
+            let names =
+                indexmap::IndexSet::<&str>::from_iter(self.kernels.iter().map(|k| &*k.name));
+            let installed = format!("installed: {}", Vec::from_iter(names).join(", "));
+            match level {
+                Some(level) => Error::usage(format!("the kernel `{level}` has no boot entry")),
+                None => Error::failed(format!(
+                    "the running kernel, {}, has no boot entry any more",
+                    self.original.release
+                )),
+            }
+            .hint(installed)
+        })
+    }
+
+    /// The command line for `plan`, without the words that a loader adds itself.
+    pub fn line(&self, plan: &BootPlan, more: &[&str]) -> Result<String> {
+        let (mut words, init) = cmdline::split(&self.original.line);
+        words.retain(|word| !matches!(&*cmdline::key(word), "BOOT_IMAGE" | "initrd"));
+        plan.cmdline(&[&*words, more, &init].concat().join(" "))
+    }
+
+    /// No I/O, so every variant can be checked before the first reboot.
+    pub fn trial(&self, loader: &Loader, plan: &BootPlan, nonce: &str) -> Result<Trial> {
+        let kernel = self.kernel(plan.kernel.as_deref())?;
+        let mark = format!("{MARK}={nonce}");
+        let line = self.line(plan, &[&RETURN_BY_ITSELF[..], &[&*mark]].concat())?;
+        let names_release = kernel.name.starts_with(|c: char| c.is_ascii_digit());
+        let release = match kernel.running {
+            true => Some(self.original.release.clone()),
+            false => names_release.then(|| kernel.name.clone()),
+        };
+        Ok(Trial {
+            entry: loader.entry(kernel, &line)?,
+            configuration: self.configuration,
+            kernel: kernel.name.clone(),
+            line,
+            release,
+        })
+    }
+}

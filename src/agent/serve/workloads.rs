@@ -1,0 +1,115 @@
+//! The workloads that an agent has built, with their scratch folders.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use super::{Connection, Measured, Reply, Request};
+use crate::agent::guest::SharedRoot;
+use crate::agent::machine::{self, Root};
+use crate::agent::process::Load;
+use crate::agent::workload::{Peers, Role, Site, Spec, Visit, Workload};
+use crate::error::{Context, Error, Result};
+
+#[derive(Default)]
+pub struct Workloads(HashMap<String, (Box<dyn Workload>, TempDir)>);
+
+impl Workloads {
+    pub fn measure(
+        &mut self,
+        spec: &Spec,
+        visit: &Visit,
+        connection: &mut Connection,
+        remote: Vec<Role>,
+    ) -> Result<Measured> {
+        let (workload, scratch) = self.get(spec)?;
+        let mut site = Site {
+            scratch: scratch.path(),
+            peers: &mut ThroughController { connection, remote },
+        };
+        // Built-in workloads keep their files in the scratch folder.
+        let shared = spec.custom.as_ref().and_then(|_| SharedRoot::watch());
+        let before = Load::now();
+        let mut outcomes = workload.measure(visit, &mut site)?;
+        if let Some(warning) = shared.and_then(|shared| shared.warning(&spec.name)) {
+            for outcome in &mut outcomes {
+                outcome.warnings.push(warning.clone());
+            }
+        }
+        Ok(Measured {
+            outcomes,
+            load: Load::now().since(before),
+        })
+    }
+
+    pub fn assist(
+        &mut self,
+        spec: &Spec,
+        job: Value,
+        connection: &mut Connection,
+    ) -> Result<Value> {
+        let (workload, scratch) = self.get(spec)?;
+        let peers = &mut ThroughController {
+            connection,
+            remote: Vec::new(),
+        };
+        workload.assist(
+            job,
+            &mut Site {
+                scratch: scratch.path(),
+                peers,
+            },
+        )
+    }
+
+    fn get(&mut self, spec: &Spec) -> Result<&mut (Box<dyn Workload>, TempDir)> {
+        match self.0.entry(spec.name.clone()) {
+            Entry::Occupied(built) => Ok(built.into_mut()),
+            Entry::Vacant(slot) => {
+                let scratch = TempDir::with_prefix("spectax-")
+                    .cannot("create a scratch folder")
+                    .map_err(|error| error.hint("set TMPDIR to a folder with free space"))?;
+                Ok(slot.insert((spec.build()?, scratch)))
+            }
+        }
+    }
+}
+
+/// Agents know nothing of each other: the controller carries their jobs.
+struct ThroughController<'a> {
+    connection: &'a mut Connection,
+    remote: Vec<Role>,
+}
+
+impl Peers for ThroughController<'_> {
+    fn is_remote(&self, role: Role) -> bool {
+        self.remote.contains(&role)
+    }
+
+    fn ask(&mut self, role: Role, job: Value) -> Result<Value> {
+        self.pass_on(Some(role), job)
+    }
+
+    fn drop_caches(&mut self) -> Result<()> {
+        let root = Root::current();
+        // In a guest, this is the only agent.
+        if rustix::process::geteuid().is_root() && !root.is_fake() {
+            return machine::drop_caches(&root);
+        }
+        self.pass_on(None, Value::Null).map(drop)
+    }
+}
+
+impl ThroughController<'_> {
+    fn pass_on(&mut self, role: Option<Role>, job: Value) -> Result<Value> {
+        self.connection.send(&Reply::Ask { role, job })?;
+        match self.connection.receive().ok_or_else(Error::interrupted)?? {
+            Request::Answer(answer) => answer,
+            _ => Err(Error::failed(
+                "the controller did not answer the agent's question",
+            )),
+        }
+    }
+}

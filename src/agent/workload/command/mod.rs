@@ -1,0 +1,182 @@
+//! The user's own command: timed, or read for the metrics that it prints.
+
+mod hooks;
+mod output;
+mod timed;
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use indexmap::IndexMap;
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+
+pub use hooks::Hooks;
+pub use output::OutputReader;
+pub use timed::{Timing, time};
+
+use super::{Custom, Outcome, Site, Spec, Visit, Workload};
+use crate::agent::factor::process::Treatment;
+use crate::agent::process::{self, Capture, Launchpad};
+use crate::error::{Error, Result};
+use crate::record::{Code, Warning};
+
+/// A first run shorter than this only warms the caches. A longer one is too dear to throw away,
+/// and cold caches are a small part of it.
+pub const WARM_UP_SECONDS: f64 = 5.0;
+
+/// How long to repeat a short command for each unit of effort past the first.
+const SECONDS_PER_EFFORT: f64 = 0.05;
+
+struct UserCommand {
+    name: String,
+    custom: Custom,
+    hooks: Hooks,
+    reader: Option<OutputReader>,
+    warm: bool,
+}
+
+pub fn build(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
+    Ok(Box::new(UserCommand {
+        name: spec.name.clone(),
+        custom: custom.clone(),
+        hooks: Hooks::new(custom),
+        reader: OutputReader::new(&spec.name, custom)?,
+        warm: false,
+    }))
+}
+
+/// The program that the first of `words` names.
+pub fn locate(words: &[String]) -> Result<PathBuf> {
+    locate_under(words, &Treatment::default())
+}
+
+/// The same where the PATH may be what is varied.
+pub fn locate_under(words: &[String], treatment: &Treatment) -> Result<PathBuf> {
+    let path = treatment
+        .search_path()
+        .map(Into::into)
+        .or_else(|| std::env::var_os("PATH"));
+    let folder = std::env::current_dir().unwrap_or_default();
+    let program = words
+        .first()
+        .ok_or_else(|| Error::usage("the command is empty"))?;
+    which::which_in(program, path, folder).map_err(|_| {
+        let hint = if program.contains(char::is_whitespace) {
+            "a command runs with no shell: give its words apart, or `sh -c 'LINE'`"
+        } else {
+            "check its spelling, that it is executable, and the PATH on the target"
+        };
+        Error::failed(format!("cannot find the program `{program}`")).hint(hint)
+    })
+}
+
+impl Workload for UserCommand {
+    fn seconds(&self, _effort: f64) -> Option<f64> {
+        None
+    }
+
+    fn check(&self) -> Result<()> {
+        // A hook may be what builds the program.
+        if self.custom.setup.is_some() || self.custom.prepare.is_some() {
+            return Ok(());
+        }
+        locate(&self.custom.command).map(drop)
+    }
+
+    fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
+        let mut runs: Vec<Vec<Outcome>> = vec![Vec::new(); visit.treatments.len()];
+        let mut order: Vec<usize> = (0..runs.len()).collect();
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(visit.seed);
+        let seconds = (visit.effort - 1.0) * SECONDS_PER_EFFORT * runs.len() as f64;
+        let launchpad = Launchpad::new(visit.pin.as_deref());
+        let mut start = Instant::now();
+        loop {
+            for &index in &order {
+                let mut run = self.run(&visit.treatments[index], visit, launchpad, site)?;
+                if !std::mem::replace(&mut self.warm, true)
+                    && start.elapsed().as_secs_f64() < WARM_UP_SECONDS
+                {
+                    start = Instant::now();
+                    run = self.run(&visit.treatments[index], visit, launchpad, site)?;
+                }
+                runs[index].push(run);
+            }
+            if start.elapsed().as_secs_f64() >= seconds {
+                return Ok(runs.into_iter().map(mean).collect());
+            }
+            order.shuffle(&mut rng);
+        }
+    }
+}
+
+impl UserCommand {
+    fn run(
+        &mut self,
+        treatment: &Treatment,
+        visit: &Visit,
+        launchpad: Launchpad,
+        site: &mut Site,
+    ) -> Result<Outcome> {
+        self.hooks.before_run()?;
+        if self.custom.drop_caches {
+            site.peers.drop_caches()?;
+        }
+        let mut command = process::command(locate_under(&self.custom.command, treatment)?);
+        command
+            .arg0(&self.custom.command[0])
+            .args(&self.custom.command[1..]);
+        let allowed = process::allowed_cpus()?;
+        process::pin(&mut command, visit.pin.as_ref().unwrap_or(&allowed))?;
+        let output = Capture::new()?;
+        let stdout = if self.reader.is_some() {
+            output.stdio()?
+        } else {
+            std::process::Stdio::null()
+        };
+        command.stdout(stdout).stderr(output.stdio()?);
+        let start = |command: &mut _| launchpad.start(command);
+        let timing = timed::time_with(start, command, treatment, self.custom.timeout)
+            .map_err(|error| output.explain(error))?;
+
+        let mut outcome = match &self.reader {
+            Some(reader) => reader
+                .read(&output.text())
+                .map_err(|error| output.explain(error))?,
+            None => Outcome {
+                values: timing.values(&self.name),
+                ..Outcome::default()
+            },
+        };
+        if visit.pin.is_none() && timing.used_one_cpu() && allowed.len() > 1 {
+            let advice = format!(
+                "{} used one CPU; `--pin CPU` usually narrows such a command's interval.",
+                self.name
+            );
+            outcome.warnings.push(Warning::new(Code::Note, advice));
+        }
+        outcome.state = timing.state;
+        Ok(outcome)
+    }
+}
+
+/// A visit's runs as one. The mean, because a cost that strikes now and then is still a cost.
+fn mean(runs: Vec<Outcome>) -> Outcome {
+    let mut columns: IndexMap<_, Vec<f64>> = IndexMap::new();
+    let mut all = Outcome::default();
+    for run in runs {
+        for (row, value) in run.values {
+            columns.entry(row).or_default().push(value);
+        }
+        all.failed = all.failed.max(run.failed);
+        all.state = run.state;
+        all.warnings.extend(run.warnings);
+    }
+    all.values = columns
+        .into_iter()
+        .map(|(row, values)| (row, values.iter().sum::<f64>() / values.len() as f64))
+        .collect();
+    all
+}

@@ -1,0 +1,98 @@
+//! `files`: bonnie++'s tests as timed loops. `bonnie`: the program itself.
+
+mod bonnie;
+mod data;
+mod folder;
+mod names;
+
+use std::path::PathBuf;
+
+pub use folder::{DIR, DirOption};
+
+use super::timed::{Loop, Suite, Timed};
+use super::{Needs, Outcome, Site, Spec, Visit, Workload, WorkloadKind};
+use crate::agent::process;
+use crate::error::{Error, ErrorKind, Result};
+use data::{BLOCK, FILE_BYTES};
+use names::NameOrder::{Random, Sequential};
+
+const MOVED_BY: &str = "pti, mds, spectre_v2, retbleed, srso, seccomp";
+
+pub const SUITE: Suite = Suite::new(
+    "files",
+    "bonnie++'s tests and synchronous writes, in a moment",
+    MOVED_BY,
+    &[
+        Loop::throughput("byte-write", 1, || data::append(1)),
+        Loop::throughput("block-write", BLOCK, || data::append(BLOCK)),
+        Loop::throughput("rewrite", BLOCK, data::rewrite),
+        Loop::throughput("byte-read", 1, || data::read(1)),
+        Loop::throughput("block-read", BLOCK, || data::read(BLOCK)),
+        Loop::rate("seeks", data::seek),
+        Loop::rate("seq-create", || names::create(Sequential)),
+        Loop::rate("seq-stat", || names::stat(Sequential)),
+        Loop::rate("seq-delete", || names::delete(Sequential)),
+        Loop::rate("random-create", || names::create(Random)),
+        Loop::rate("random-stat", || names::stat(Random)),
+        Loop::rate("random-delete", || names::delete(Random)),
+        Loop::rate("sync-write", data::sync_write),
+    ],
+)
+.disk(2 * FILE_BYTES)
+.set_up(0.15);
+
+pub const KINDS: &[WorkloadKind] = &[
+    WorkloadKind {
+        groups: &[],
+        settings: &[DIR],
+        build,
+        ..SUITE.kind()
+    },
+    bonnie::KIND,
+];
+
+struct Files {
+    timed: Timed,
+    folder: DirOption,
+}
+
+fn build(spec: &Spec) -> Result<Box<dyn Workload>> {
+    Ok(Box::new(Files {
+        timed: Timed::new(spec)?,
+        folder: DirOption::of(spec),
+    }))
+}
+
+impl Workload for Files {
+    fn needs(&self) -> Needs {
+        self.timed.needs()
+    }
+
+    fn seconds(&self, effort: f64) -> Option<f64> {
+        self.timed.seconds(effort)
+    }
+
+    fn check(&self) -> Result<()> {
+        self.folder.check(SUITE.needs.disk)
+    }
+
+    fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
+        let scratch = self.folder.scratch(site)?;
+        let site = &mut Site {
+            scratch: scratch.path(),
+            peers: site.peers,
+        };
+        let mut outcomes = self.timed.measure(visit, site)?;
+        let cache = "through the page cache: only sync-write waits for the device";
+        folder::describe(scratch.path(), "files", cache, &mut outcomes);
+        Ok(outcomes)
+    }
+}
+
+/// A program without which one workload cannot run, while the others can.
+pub fn installed(program: &str, package: &str) -> Result<PathBuf> {
+    process::find(program, package).map_err(|error| Error {
+        kind: ErrorKind::Unsupported,
+        ..error
+    })
+}

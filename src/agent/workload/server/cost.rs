@@ -1,0 +1,74 @@
+//! The CPU time that a request costs, and who was the limit.
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::process::{self, Stat, tick_seconds};
+use crate::record::{Code, Row, Warning};
+
+/// CPU seconds of a server and its workers. Only differences mean anything.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct CpuUse {
+    /// Exact, where the others are sampled at each timer tick.
+    pub total: f64,
+    user: f64,
+    system: f64,
+    /// On the server's CPUs, whichever process it interrupted.
+    softirq: f64,
+}
+
+impl CpuUse {
+    pub fn of(server: u32, cpus: &[usize]) -> Self {
+        let mut usage = Self::default();
+        let family = process::descendants(server).into_iter().chain([server]);
+        for stat in family.filter_map(|pid| Stat::read(pid).ok()) {
+            usage.total += stat.exact_cpu() + stat.reaped.cpu();
+            usage.user += stat.own.user + stat.reaped.user;
+            usage.system += stat.own.system + stat.reaped.system;
+        }
+        let stat = std::fs::read_to_string("/proc/stat").unwrap_or_default();
+        let line = |cpu| {
+            let label = format!("cpu{cpu} ");
+            stat.lines().find(|line| line.starts_with(&label))
+        };
+        let softirq = |line: &str| line.split_whitespace().nth(7)?.parse::<f64>().ok();
+        usage.softirq = tick_seconds(cpus.iter().filter_map(line).filter_map(softirq).sum());
+        usage
+    }
+
+    pub fn since(self, before: Self) -> Self {
+        // A worker that has just ended is in nobody's account.
+        let grown = |now: f64, before: f64| (now - before).max(0.0);
+        Self {
+            total: grown(self.total, before.total),
+            user: grown(self.user, before.user),
+            system: grown(self.system, before.system),
+            softirq: grown(self.softirq, before.softirq),
+        }
+    }
+
+    pub fn per_request(self, workload: &str, requests: f64) -> [(Row, f64); 4] {
+        let row = |metric| Row::new(workload, metric, "s");
+        [
+            (row("cpu").primary(), self.total / requests),
+            (row("user"), self.user / requests),
+            (row("system"), self.system / requests),
+            (row("softirq"), self.softirq / requests),
+        ]
+    }
+}
+
+/// One run of a client. Times are in seconds.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ran {
+    pub output: String,
+    pub real: f64,
+    pub cpu: f64,
+    /// The share of its CPUs that it used, together with a backend that has the same ones.
+    pub busy: f64,
+}
+
+pub fn client_bound(cause: &str) -> Warning {
+    let effect =
+        "so the rate is not the server's alone; `cpu`, its time per request, still shows the cost.";
+    Warning::new(Code::ClientBound, format!("{cause}, {effect}"))
+}

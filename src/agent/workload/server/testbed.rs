@@ -1,0 +1,340 @@
+//! One life of a server: its network, its CPUs, its client and its backend.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::address::{Endpoint, LOOPBACK, Protocol, Whereabouts, beyond_guest};
+use super::cost::{CpuUse, Ran, client_bound};
+use super::daemon::{Daemon, Ready, START_LIMIT};
+use super::jobs::{Assistant, Client, Job};
+use super::options::Placement;
+use crate::agent::factor::process::{Subject, Treatment};
+use crate::agent::load::Task;
+use crate::agent::process::{self, Network};
+use crate::agent::workload::{Outcome, Role, Site};
+use crate::error::{Context, Error, Result};
+use crate::record::Row;
+
+pub struct Testbed<'a, 'b> {
+    pub workload: &'a str,
+    placement: &'a Placement,
+    pub treatment: &'a Treatment,
+    site: &'a mut Site<'b>,
+    network: Option<Network>,
+    cpus: Vec<usize>,
+    shares_cpus: bool,
+    /// Plays the roles that have no machine of their own.
+    assistant: Assistant,
+    server: Option<Daemon>,
+    has_backend: bool,
+    state: String,
+}
+
+/// The accounts at the start of the measured run.
+pub struct Accounts {
+    server: CpuUse,
+    backend: f64,
+}
+
+/// Who is taken for the limit, beyond what the CPU times say.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    Busier,
+    /// At a fixed rate, both sides may have time to spare.
+    Saturated,
+    Client,
+    NotClient,
+}
+
+impl<'a, 'b> Testbed<'a, 'b> {
+    pub fn new(
+        workload: &'a str,
+        placement: &'a Placement,
+        treatment: &'a Treatment,
+        pin: Option<&[usize]>,
+        site: &'a mut Site<'b>,
+    ) -> Result<Self> {
+        let remote = [Role::Client, Role::Backend].map(|role| site.peers.is_remote(role));
+        let network = (placement.fresh_network && remote == [false; 2])
+            .then(Network::fresh)
+            .flatten();
+        let allowed = process::allowed_cpus()?;
+        let most = placement.workers.or(remote[0].then_some(allowed.len()));
+        let (cpus, others) = share_out(&allowed, most, pin);
+        Ok(Self {
+            workload,
+            placement,
+            treatment,
+            site,
+            shares_cpus: !remote[0] && others.iter().any(|cpu| cpus.contains(cpu)),
+            assistant: Assistant::beside_server(network.clone(), others),
+            network,
+            cpus,
+            server: None,
+            has_backend: false,
+            state: String::new(),
+        })
+    }
+
+    pub fn scratch(&self) -> &Path {
+        self.site.scratch
+    }
+
+    pub fn is_isolated(&self) -> bool {
+        self.network.is_some()
+    }
+
+    pub fn workers(&self) -> usize {
+        self.placement.workers.unwrap_or(self.cpus.len())
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, role: Role, job: Job) -> Result<T> {
+        let answer = if self.site.peers.is_remote(role) {
+            self.site.peers.ask(role, json!(job))?
+        } else {
+            let work = || self.assistant.work(job, self.site.scratch);
+            match self.server.as_ref().filter(|_| role == Role::Client) {
+                Some(server) => server.attend(work),
+                None => work(),
+            }?
+        };
+        serde_json::from_value(answer).cannot("read the answer to a job")
+    }
+
+    /// Where the server is to listen.
+    pub fn endpoint(&mut self, protocol: Protocol) -> Result<Endpoint> {
+        let Placement { address, port, .. } = *self.placement;
+        if !self.site.peers.is_remote(Role::Client) {
+            let address = address.filter(|_| self.network.is_none());
+            // A port that is free on the machine may be the one that the backend took in here.
+            let port = port.or(self.is_isolated().then_some(8080));
+            return Endpoint::on(address.unwrap_or(LOOPBACK), port, protocol);
+        }
+        let address = match address {
+            Some(address) => address,
+            None => Whereabouts::here()?.as_seen_by(&self.ask(Role::Client, Job::Locate)?),
+        };
+        Endpoint::forwarded(address)?.map_or_else(|| Endpoint::on(address, port, protocol), Ok)
+    }
+
+    /// Starts a backend whose replies have `size` bytes.
+    pub fn backend(&mut self, address: Option<IpAddr>, size: usize) -> Result<SocketAddr> {
+        let address = match address {
+            _ if !self.site.peers.is_remote(Role::Backend) => LOOPBACK,
+            Some(address) => address,
+            None => self
+                .ask::<Whereabouts>(Role::Backend, Job::Locate)?
+                .as_seen_by(&Whereabouts::here()?),
+        };
+        self.has_backend = true;
+        let backend = self.ask(Role::Backend, Job::StartBackend { address, size })?;
+        let is_remote = self.site.peers.is_remote(Role::Backend);
+        Ok(if is_remote {
+            beyond_guest(backend)
+        } else {
+            backend
+        })
+    }
+
+    /// Starts an installed server, unprivileged.
+    pub fn start(&mut self, command: Command, endpoint: Endpoint) -> Result<()> {
+        let ready = Ready::Port(Protocol::Tcp, endpoint.listen.port());
+        self.launch(command, &ready, START_LIMIT, process::unprivileged)
+    }
+
+    /// Starts the server under the treatment. `last` has the last word on its command.
+    pub fn launch(
+        &mut self,
+        mut command: Command,
+        ready: &Ready,
+        limit: Duration,
+        last: fn(&mut Command),
+    ) -> Result<()> {
+        match &self.network {
+            Some(network) => network.admit(&mut command),
+            None => ready.refuse_if_taken()?,
+        }
+        process::pin(&mut command, &self.cpus)?;
+        self.treatment.apply(&mut command)?;
+        last(&mut command);
+        let program = PathBuf::from(command.get_program());
+        let server = Daemon::start(command, ready, limit)?;
+        self.state = self.treatment.prove(&Subject {
+            pid: server.id(),
+            program: &program,
+        })?;
+        self.server = Some(server);
+        Ok(())
+    }
+
+    /// For a server that someone else started. No factor but the placebo can be applied to it.
+    pub fn do_without_server(&mut self) -> Result<()> {
+        let levels = json!(self.treatment);
+        let mut factors = levels
+            .as_object()
+            .into_iter()
+            .flat_map(|levels| levels.keys());
+        if let Some(factor) = factors.find(|factor| *factor != "placebo") {
+            return Err(Error::unsupported(format!("{factor} cannot be applied to a server that spectax did not start"))
+                .hint("leave `url` out, or give the server's command as `server.start` in an experiment file"));
+        }
+        self.state = levels.to_string();
+        Ok(())
+    }
+
+    /// Stops the server in good order, so that another can be started.
+    pub fn shut_down(&mut self) -> Result<()> {
+        self.server.take().map_or(Ok(()), Daemon::shut_down)
+    }
+
+    /// Runs a client that can use `threads` CPUs to its end.
+    pub fn run(&mut self, client: Client, threads: usize, limit: Option<Duration>) -> Result<Ran> {
+        self.ask(
+            Role::Client,
+            Job::Run {
+                client,
+                threads,
+                limit,
+            },
+        )
+    }
+
+    /// Runs one of our own generators, which can use `threads` CPUs.
+    pub fn generate<T: DeserializeOwned>(
+        &mut self,
+        task: Task,
+        threads: usize,
+        limit: Duration,
+    ) -> Result<(T, Ran)> {
+        let ran = self.run(Client::BuiltIn(task), threads, Some(limit))?;
+        let result: Result<T> =
+            serde_json::from_str(&ran.output).cannot("read the generator's result")?;
+        Ok((result?, ran))
+    }
+
+    pub fn meter(&mut self) -> Result<Accounts> {
+        let usage = self
+            .server
+            .as_ref()
+            .map(|server| CpuUse::of(server.id(), &self.cpus));
+        Ok(Accounts {
+            server: usage.unwrap_or_default(),
+            backend: if self.has_backend {
+                self.ask(Role::Backend, Job::BackendTime)?
+            } else {
+                0.0
+            },
+        })
+    }
+
+    /// Adds to `outcome` what each of the `requests` since `before` cost, and who was the limit.
+    pub fn account(
+        &mut self,
+        before: &Accounts,
+        ran: &Ran,
+        requests: f64,
+        limit: Limit,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        let now = self.meter()?;
+        let used = now.server.since(before.server);
+        if self.server.is_some() {
+            outcome
+                .values
+                .extend(used.per_request(self.workload, requests));
+        }
+        outcome.values.push((
+            Row::new(self.workload, "client-cpu", "s"),
+            ran.cpu / requests,
+        ));
+        let server_busy = match self.server {
+            Some(_) => used.total / self.cpus.len() as f64 / ran.real,
+            // Nothing is known of a server elsewhere, so only a saturated client is blamed.
+            None => 0.9,
+        };
+        let busy = ran.busy.max((now.backend - before.backend) / ran.real);
+        let side = if self.has_backend {
+            "The client or the backend"
+        } else {
+            "The client"
+        };
+        let cause = match limit {
+            _ if self.shares_cpus && self.server.is_some() => {
+                format!("{side} shared the server's CPU")
+            }
+            // The busier side is the limit, unless both all but idle.
+            Limit::Busier if busy > server_busy.max(0.1) => {
+                format!("{side} was busier than the server")
+            }
+            Limit::Saturated if busy > 0.9 => format!("{side} had no time to spare"),
+            Limit::Client => format!("{side} was the limit"),
+            _ => return Ok(()),
+        };
+        outcome.warnings.push(client_bound(&cause));
+        Ok(())
+    }
+
+    /// Stops everything. What was measured stands only if the server and the backend still lived.
+    pub fn finish(mut self, mut measured: Result<Outcome>) -> Result<Outcome> {
+        if self.has_backend {
+            measured = self
+                .ask::<()>(Role::Backend, Job::StopBackend)
+                .map_err(|error| error.at("the backend"))
+                .and(measured);
+        }
+        if let Some(server) = &self.server {
+            measured = server.vouch(measured);
+        }
+        Ok(Outcome {
+            state: self.state,
+            ..measured?
+        })
+    }
+}
+
+/// The server's CPUs, and the rest. The server takes the last ones, as interrupts favour the first.
+fn share_out(
+    allowed: &[usize],
+    most: Option<usize>,
+    pin: Option<&[usize]>,
+) -> (Vec<usize>, Vec<usize>) {
+    let count = most.unwrap_or(allowed.len() / 2).max(1);
+    let server = pin.unwrap_or(&allowed[allowed.len().saturating_sub(count)..]);
+    let rest: Vec<usize> = allowed
+        .iter()
+        .copied()
+        .filter(|cpu| !server.contains(cpu))
+        .collect();
+    (
+        server.to_vec(),
+        if rest.is_empty() {
+            allowed.to_vec()
+        } else {
+            rest
+        },
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn server_and_client_get_separate_cpus_where_there_are_two() {
+        assert_eq!(share_out(&[0, 1], Some(1), None), (vec![1], vec![0]));
+        assert_eq!(
+            share_out(&[2, 3, 4, 5], None, None),
+            (vec![4, 5], vec![2, 3])
+        );
+        assert_eq!(
+            share_out(&[0, 1, 2], Some(1), Some(&[0])),
+            (vec![0], vec![1, 2])
+        );
+        assert_eq!(share_out(&[7], Some(4), None), (vec![7], vec![7]));
+    }
+}

@@ -1,0 +1,94 @@
+//! The workers' turns, and one number from each worker's slices.
+
+use rand::Rng;
+use rand::seq::SliceRandom;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
+use super::worker::{Worker, WorkerRequest};
+use crate::error::{Context, Result};
+use crate::estimate;
+
+/// Short enough that most slices escape the scheduler's tick.
+pub const SLICE_SECONDS: f64 = 0.000_75;
+const SLICES_PER_EFFORT: f64 = 12.0;
+/// With fewer, none could be dropped as pre-empted.
+const FEWEST_SLICES: usize = 4;
+
+/// One loop in one worker, with its warm-up and the hand-overs.
+pub fn seconds(effort: f64) -> f64 {
+    (SLICES_PER_EFFORT * effort * 1.1 + 1.0) * SLICE_SECONDS
+}
+
+/// The seconds that one operation of the loop at `index` takes in each worker.
+pub fn interleave(
+    workers: &mut [Worker],
+    index: usize,
+    effort: f64,
+    rng: &mut impl Rng,
+) -> Result<Vec<f64>> {
+    let mut order: Vec<usize> = (0..workers.len()).collect();
+    let mut fastest = vec![0.0; workers.len()];
+    order.shuffle(rng);
+    for &turn in &order {
+        fastest[turn] = workers[turn].ask(WorkerRequest::Start(index))?;
+    }
+    let mut slices = vec![Vec::new(); workers.len()];
+    for done in 1.. {
+        // All do the same number of operations, so that a slice's cold start weighs the same on
+        // each. Sizing by the fastest times so far mends a warm-up that was pre-empted.
+        let each = estimate::mean(&fastest);
+        let count = (SLICE_SECONDS / each).round().max(1.0) as u64;
+        order.shuffle(rng);
+        for &turn in &order {
+            let seconds = workers[turn].ask(WorkerRequest::Run(count))?;
+            fastest[turn] = seconds.min(fastest[turn]);
+            slices[turn].push(seconds);
+        }
+        let wanted = SLICES_PER_EFFORT * effort / (each / SLICE_SECONDS).max(1.0);
+        if done >= FEWEST_SLICES.max(wanted as usize) {
+            break;
+        }
+    }
+    Ok(slices.into_iter().map(typical).collect())
+}
+
+/// The interquartile mean of the slices that ran undisturbed. On a busy CPU more than a quarter
+/// are pre-empted, and another process's turn lasts several slices, so those are dropped first.
+fn typical(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values.truncate(values.partition_point(|value| *value <= 2.0 * values[0]));
+    let quarter = values.len() / 4;
+    estimate::mean(&values[quarter..values.len() - quarter])
+}
+
+/// Keeps this thread on the workers' CPU, which then never idles or slows down between slices.
+pub struct Pinned(CpuSet);
+
+impl Pinned {
+    pub fn to(cpu: usize) -> Result<Self> {
+        let before = sched_getaffinity(None).cannot("read the CPU affinity")?;
+        let mut only = CpuSet::new();
+        only.set(cpu);
+        sched_setaffinity(None, &only).cannot(format_args!("move to CPU {cpu}"))?;
+        Ok(Self(before))
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        // Fails only if all of those CPUs have gone, and then the kernel has moved us.
+        let _ = sched_setaffinity(None, &self.0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pre_empted_slices_do_no_harm() {
+        let undisturbed = [11.0, 19.0, 10.0, 13.0];
+        assert_eq!(typical(undisturbed.to_vec()), 12.0);
+        assert_eq!(typical([undisturbed, [50.0; 4], [900.0; 4]].concat()), 12.0);
+    }
+}

@@ -1,0 +1,153 @@
+//! How a workload of timed loops is declared.
+
+use super::{Started, Timed};
+use crate::agent::workload::{Needs, WorkloadKind};
+use crate::record::Row;
+
+/// A workload. One worker runs its loops, one after the other.
+pub struct Suite {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub moved_by: &'static str,
+    pub loops: &'static [Loop],
+    pub groups: &'static [&'static str],
+    /// Of one worker.
+    pub needs: Needs,
+    /// Seconds that a worker spends outside the slices, where that is more than a millisecond.
+    pub set_up: f64,
+}
+
+impl Suite {
+    /// A member of `micro` that needs next to nothing.
+    pub const fn new(
+        name: &'static str,
+        about: &'static str,
+        moved_by: &'static str,
+        loops: &'static [Loop],
+    ) -> Self {
+        Self {
+            name,
+            about,
+            moved_by,
+            loops,
+            groups: &["micro"],
+            needs: Needs {
+                memory: 4 << 20,
+                disk: 0,
+            },
+            set_up: 0.0,
+        }
+    }
+
+    pub const fn quick(mut self) -> Self {
+        self.groups = &["quick", "micro"];
+        self
+    }
+
+    pub const fn memory(mut self, bytes: usize) -> Self {
+        self.needs.memory += bytes as u64;
+        self
+    }
+
+    /// Files stay in the page cache, so they take memory too.
+    pub const fn disk(mut self, bytes: usize) -> Self {
+        self.needs.disk += bytes as u64;
+        self.memory(bytes)
+    }
+
+    pub const fn set_up(mut self, seconds: f64) -> Self {
+        self.set_up = seconds;
+        self
+    }
+
+    pub const fn kind(&self) -> WorkloadKind {
+        WorkloadKind {
+            name: self.name,
+            groups: self.groups,
+            about: self.about,
+            moved_by: self.moved_by,
+            settings: &[],
+            build: |spec| Ok(Box::new(Timed::new(spec)?)),
+        }
+    }
+}
+
+/// The registry's entries for the first `N` of `suites`.
+pub const fn kinds<const N: usize>(suites: &[Suite]) -> [WorkloadKind; N] {
+    let mut kinds = [const { Suite::new("", "", "", &[]).kind() }; N];
+    let mut index = 0;
+    while index < N {
+        kinds[index] = suites[index].kind();
+        index += 1;
+    }
+    kinds
+}
+
+/// One metric.
+pub struct Loop {
+    pub metric: &'static str,
+    /// Sets up, in the worker, whose current folder is its own.
+    pub start: fn() -> Started,
+    shown: Shown,
+    control: bool,
+}
+
+enum Shown {
+    Time,
+    Rate,
+    /// The bytes that one operation moves.
+    Throughput(usize),
+}
+
+impl Loop {
+    /// The time of one operation, as the metric `time`.
+    pub const fn time(start: fn() -> Started) -> Self {
+        Self::named("time", start)
+    }
+
+    /// The time of one operation.
+    pub const fn named(metric: &'static str, start: fn() -> Started) -> Self {
+        Self {
+            metric,
+            start,
+            shown: Shown::Time,
+            control: false,
+        }
+    }
+
+    pub const fn rate(metric: &'static str, start: fn() -> Started) -> Self {
+        Self {
+            shown: Shown::Rate,
+            ..Self::named(metric, start)
+        }
+    }
+
+    pub const fn throughput(metric: &'static str, bytes: usize, start: fn() -> Started) -> Self {
+        Self {
+            shown: Shown::Throughput(bytes),
+            ..Self::named(metric, start)
+        }
+    }
+
+    /// Only for a loop that keeps to registers.
+    pub const fn control(start: fn() -> Started) -> Self {
+        Self {
+            control: true,
+            ..Self::time(start)
+        }
+    }
+
+    /// Its row and value, when one operation took `seconds`.
+    pub fn value(&self, workload: &str, seconds: f64) -> (Row, f64) {
+        let (unit, value) = match self.shown {
+            Shown::Time => ("s", seconds),
+            Shown::Rate => ("1/s", seconds.recip()),
+            Shown::Throughput(bytes) => ("B/s", bytes as f64 / seconds),
+        };
+        let row = Row {
+            control: self.control,
+            ..Row::new(workload, self.metric, unit).primary()
+        };
+        (row, value)
+    }
+}

@@ -1,0 +1,65 @@
+//! What a workload is given in each round, and what it gives back.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::factor::process::Treatment;
+use crate::error::Result;
+use crate::record::{Row, Warning};
+
+/// One workload's turn in one round, in one state of the machine.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Visit {
+    /// In this round's shuffled order.
+    pub treatments: Vec<Treatment>,
+    /// For shuffling within the visit.
+    pub seed: u64,
+    /// 1 where rounds are cheap. More where each costs a boot, and short work should run longer.
+    pub effort: f64,
+    /// The user's `--pin`.
+    pub pin: Option<Vec<usize>>,
+}
+
+/// What one treatment gave.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    /// One finite number for each row.
+    pub values: Vec<(Row, f64)>,
+    /// The share of requests that failed.
+    pub failed: f32,
+    /// From `Treatment::prove`, on the process that was measured.
+    pub state: String,
+    /// The runner ties each to this workload, and keeps the first of those whose messages differ only in digits.
+    pub warnings: Vec<Warning>,
+}
+
+/// The machine that a workload runs on.
+pub struct Site<'a> {
+    /// This workload's own folder, removed when the agent stops.
+    pub scratch: &'a Path,
+    pub peers: &'a mut dyn Peers,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Client,
+    Backend,
+}
+
+/// The machines of the other roles. A workload is measured from the server's.
+pub trait Peers {
+    /// Whether `role` has a machine of its own.
+    fn is_remote(&self, role: Role) -> bool;
+
+    /// Hands `job` to `Workload::assist` of the same workload on that machine.
+    fn ask(&mut self, role: Role, job: serde_json::Value) -> Result<serde_json::Value>;
+
+    /// Has the kernel of this machine drop its caches.
+    fn drop_caches(&mut self) -> Result<()> {
+        Err(crate::error::Error::unsupported(
+            "caches cannot be dropped here",
+        ))
+    }
+}

@@ -1,0 +1,127 @@
+//! What analysis finds. These types are the JSON report, and their comments its schema's text.
+
+use std::ops::Range;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::bill::Bill;
+use super::contrast::Contrast;
+use super::drift::Controls;
+use super::hosts::VariantHost;
+use super::interaction::Interaction;
+use super::pairs::Pair;
+use super::verdict::Judgement;
+use crate::record::{Code, Levels, Row};
+
+/// What `spectax run`, `resume`, `report` and `compare` print with `--format json`.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Report {
+    /// The version of this shape. Keys may be added within a version.
+    pub schema: u32,
+    /// A change within this share is too small to matter.
+    pub margin: f64,
+    pub summaries: Vec<Summary>,
+    pub comparisons: Vec<Comparison>,
+    pub interactions: Vec<Interaction>,
+    /// Filled by `run --breakdown`.
+    pub bills: Vec<Bill>,
+    pub hosts: Vec<VariantHost>,
+    /// Rows found on one side only.
+    pub unmatched: Vec<Unmatched>,
+    pub warnings: Vec<Caveat>,
+    #[serde(skip)]
+    pub groups: Vec<Pairing>,
+    /// The workloads that were asked for and could not run.
+    #[serde(skip)]
+    pub not_measured: Vec<String>,
+}
+
+/// One metric of one workload under one variant.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Summary {
+    pub levels: Levels,
+    #[serde(flatten)]
+    pub row: Row,
+    /// The median over rounds or runs.
+    pub value: f64,
+    pub min: f64,
+    pub max: f64,
+    /// The number of rounds or runs.
+    pub n: usize,
+}
+
+/// One metric of one workload under two variants.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Comparison {
+    #[serde(flatten)]
+    pub row: Row,
+    pub baseline: Side,
+    pub other: Side,
+    #[serde(flatten)]
+    pub outcome: Judgement,
+    /// The change net of the controls' own, under `control-drift`.
+    pub net_change: Option<f64>,
+    /// Under `single-boot`, the interval if boots did not differ. It supports no verdict.
+    pub within_boot: Option<[f64; 2]>,
+    pub warnings: Vec<Code>,
+    #[serde(skip)]
+    pub pair: Pair,
+    #[serde(skip)]
+    pub row_index: usize,
+    #[serde(skip)]
+    pub(super) contrast: Contrast,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Side {
+    pub levels: Levels,
+    /// The median over rounds or runs.
+    pub value: f64,
+    /// The number of independent values behind the interval: rounds, runs or boots.
+    pub n: usize,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Unmatched {
+    /// The variant that has the row.
+    pub levels: Levels,
+    #[serde(flatten)]
+    pub row: Row,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+pub struct Caveat {
+    pub code: Code,
+    pub message: String,
+}
+
+/// The comparisons of one pair of variants, and what holds for all of them.
+#[derive(Debug)]
+pub struct Pairing {
+    pub pair: Pair,
+    /// Into `Report::comparisons`.
+    pub comparisons: Range<usize>,
+    pub proof: Option<Proof>,
+    pub controls: Controls,
+}
+
+/// How often the two variants' states were read back and found to differ.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Proof {
+    Rounds(usize),
+    Boots(usize),
+}
+
+impl Report {
+    pub fn of(&self, group: &Pairing) -> &[Comparison] {
+        &self.comparisons[group.comparisons.clone()]
+    }
+}
+
+impl Comparison {
+    /// The log of the change, positive where it is for the worse.
+    pub fn harm(&self) -> Option<f64> {
+        Some(self.contrast.centre? * super::verdict::worse_sign(&self.row))
+    }
+}

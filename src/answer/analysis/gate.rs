@@ -1,0 +1,69 @@
+//! `--fail-above`: data that cannot tell never passes.
+
+use super::findings::{Comparison, Report};
+use super::verdict::{Verdict, worse_sign};
+use crate::record::Code;
+
+#[derive(Debug)]
+pub enum Gate<'a> {
+    Passed,
+    /// These rows are worse, with their whole interval past the limit.
+    Above(Vec<&'a Comparison>),
+    /// These rows may lie on either side of the limit.
+    Undecided(Vec<&'a Comparison>),
+    /// A primary row is on one side only.
+    Unmatched,
+    /// This workload could not run.
+    NotMeasured(&'a str),
+    NothingCompared,
+}
+
+pub fn gate(report: &Report, limit: f64) -> Gate<'_> {
+    let primary = || report.comparisons.iter().filter(|c| c.row.is_headline());
+    let above: Vec<_> = primary().filter(|c| is_above(c, limit)).collect();
+    let undecided: Vec<_> = primary().filter(|c| !is_short(c, limit)).collect();
+    if !above.is_empty() {
+        Gate::Above(above)
+    } else if !undecided.is_empty() {
+        Gate::Undecided(undecided)
+    } else if primary().next().is_none() {
+        Gate::NothingCompared
+    } else if report
+        .unmatched
+        .iter()
+        .any(|lonely| lonely.row.is_headline())
+    {
+        Gate::Unmatched
+    } else if let Some(workload) = report.not_measured.first() {
+        Gate::NotMeasured(workload)
+    } else {
+        Gate::Passed
+    }
+}
+
+/// The interval's ends, positive where they are for the worse.
+fn losses(comparison: &Comparison) -> Option<[f64; 2]> {
+    comparison.contrast.usable()?;
+    let sign = worse_sign(&comparison.row);
+    Some(comparison.outcome.interval?.map(|end| end * sign))
+}
+
+fn is_above(comparison: &Comparison, limit: f64) -> bool {
+    comparison.outcome.verdict == Verdict::Worse
+        && losses(comparison).is_some_and(|ends| ends.iter().all(|&end| end > limit))
+}
+
+fn is_short(comparison: &Comparison, limit: f64) -> bool {
+    let untrimmed = comparison.outcome.mean_change;
+    // What looks like a gain is a loss if the guess was wrong.
+    let guessed = comparison.warnings.contains(&Code::GuessedDirection);
+    let within = |end: &f64| {
+        if guessed {
+            end.abs() <= limit
+        } else {
+            *end <= limit
+        }
+    };
+    untrimmed.is_none_or(|mean| mean * worse_sign(&comparison.row) <= limit)
+        && losses(comparison).is_some_and(|ends| ends.iter().all(within))
+}

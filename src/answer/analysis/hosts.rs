@@ -1,0 +1,78 @@
+//! What the variants ran on, and how that differs.
+
+use std::collections::HashMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::pairs::Pair;
+use crate::agent::factor::{HOST_PREFIX, PLACE};
+use crate::host::{Difference, HostState};
+use crate::record::{Dataset, Design, Levels};
+
+/// What a factor changes on purpose, besides the difference of its own name.
+const CHANGES: [(&str, &[&str]); 5] = [
+    ("cpu", &["microcode", "PCID", "INVPCID", "SMT", "CPU count"]),
+    ("pcid", &["INVPCID"]),
+    ("smt", &["CPU count"]),
+    ("cmdline", &["PCID", "INVPCID", "SMT", "THP", "CPU count"]),
+    ("mitigations", &["SMT", "CPU count"]),
+];
+
+/// The machine that one variant ran on.
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Host")]
+pub struct VariantHost {
+    pub levels: Levels,
+    #[serde(flatten)]
+    pub state: HostState,
+    /// Everything in which it differs from its baseline's.
+    pub differences: Vec<Difference>,
+}
+
+pub fn hosts(data: &Dataset, pairs: &[Pair]) -> Vec<VariantHost> {
+    // A breakdown compares its first variant with many baselines, so each of those gets the list.
+    let listed_under = |pair: &Pair| match data.design {
+        Design::Breakdown => pair.baseline,
+        _ => pair.other,
+    };
+    let pairs: HashMap<usize, Pair> = pairs.iter().map(|p| (listed_under(p), *p)).collect();
+    let variants = data.variants.iter().enumerate();
+    let hosts = variants.filter_map(|(index, variant)| {
+        Some(VariantHost {
+            state: variant.host.clone()?,
+            levels: variant.levels.clone(),
+            differences: (pairs.get(&index)).map_or_else(Vec::new, |&p| differences(data, p)),
+        })
+    });
+    hosts.collect()
+}
+
+pub fn differences(data: &Dataset, pair: Pair) -> Vec<Difference> {
+    let host = |variant: usize| data.variants[variant].host.as_ref();
+    match (host(pair.baseline), host(pair.other)) {
+        (Some(before), Some(after)) => before.differences(after),
+        _ => Vec::new(),
+    }
+}
+
+/// The differences that were not a factor. Within a run, mitigations that move with a switch are
+/// the runner's to report, as `side-effect`.
+pub fn unplanned(data: &Dataset, pair: Pair) -> Vec<Difference> {
+    let mut differences = differences(data, pair);
+    if !data.is_apart() {
+        let factors = pair.factors(data);
+        differences.retain(|difference| {
+            let what = &difference.what;
+            let planned = factors.iter().any(|factor| changes(factor, what));
+            !(difference.mitigation || what == "cmdline" || planned)
+        });
+    }
+    differences
+}
+
+fn changes(factor: &str, what: &str) -> bool {
+    let factor = factor.strip_prefix(HOST_PREFIX).unwrap_or(factor);
+    let listed = |(name, changes): &(&str, &[&str])| *name == factor && changes.contains(&what);
+    factor == PLACE || factor.eq_ignore_ascii_case(what) || CHANGES.iter().any(listed)
+}

@@ -1,0 +1,64 @@
+//! From samples to comparisons, verdicts and warnings. No I/O.
+
+mod baseline;
+mod bill;
+mod caveats;
+mod cells;
+mod clock;
+mod compare;
+mod contrast;
+mod drift;
+mod findings;
+mod gate;
+mod holm;
+mod hosts;
+mod interaction;
+mod pairs;
+mod protection;
+mod verdict;
+mod width;
+
+#[cfg(test)]
+pub mod fixture;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+
+pub use baseline::find_baseline;
+pub use bill::Bill;
+pub use contrast::Reason;
+pub use drift::Controls;
+pub use findings::{Caveat, Comparison, Pairing, Proof, Report, Summary};
+pub use gate::{Gate, gate};
+pub use interaction::Interaction;
+pub use verdict::{Judgement, Verdict};
+pub use width::half_width;
+
+use crate::record::Dataset;
+use cells::Cells;
+
+/// The version of the JSON report. Keys may be added within a version.
+const SCHEMA: u32 = 1;
+
+/// `baseline` indexes `data.variants`. Changes within `margin` (0.02 for 2%) are too small to matter.
+pub fn analyse(data: &Dataset, baseline: usize, margin: f64) -> Report {
+    let cells = Cells::new(data, |_| true);
+    let pairs = pairs::pairs(data, baseline);
+    let (groups, comparisons) = compare::compare(data, &cells, &pairs, margin);
+    let mut report = Report {
+        schema: SCHEMA,
+        margin,
+        summaries: compare::summaries(data, &cells),
+        interactions: interaction::interactions(data, &cells, baseline, margin),
+        bills: bill::bills(data, &cells, &comparisons),
+        hosts: hosts::hosts(data, &pairs),
+        unmatched: compare::unmatched(data, &cells, &pairs),
+        warnings: Vec::new(),
+        not_measured: compare::not_measured(data),
+        comparisons,
+        groups,
+    };
+    caveats::add(&mut report, data, &cells);
+    report
+}

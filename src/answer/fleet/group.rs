@@ -1,0 +1,133 @@
+//! Hosts that are alike, and what they pay. Each host counts once, however many rounds it ran.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Serialize, Serializer};
+
+use super::Host;
+use super::file::HostRun;
+use crate::answer::analysis::{self, Comparison, Report, Summary};
+use crate::host::{HostState, Vulnerability};
+use crate::record::{Code, Dataset, Sample};
+
+/// Like the artificial costs' warnings, these say how to read a figure, and stay on each comparison.
+const MARKS: [Code; 2] = [Code::NoPcid, Code::GuessedDirection];
+
+/// What a group's hosts have in common.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+pub struct Key {
+    pub cpu: GroupCpu,
+    pub kernel: GroupKernel,
+    pub pti_active: Option<bool>,
+    pub vulnerabilities: BTreeMap<String, Vulnerability>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[schemars(rename = "Cpu")]
+pub struct GroupCpu {
+    pub model: Option<String>,
+    pub microcode: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, JsonSchema)]
+#[schemars(rename = "Kernel")]
+pub struct GroupKernel {
+    pub release: Option<String>,
+}
+
+impl Key {
+    pub fn of(state: Option<&HostState>) -> Self {
+        let state = state.cloned().unwrap_or_default();
+        Self {
+            cpu: GroupCpu {
+                model: state.cpu.model,
+                microcode: state.cpu.microcode,
+            },
+            kernel: GroupKernel {
+                release: state.kernel.release,
+            },
+            pti_active: state.pti_active,
+            vulnerabilities: state.vulnerabilities,
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Group {
+    /// From 1.
+    pub number: usize,
+    pub hosts: Vec<String>,
+    #[serde(flatten)]
+    pub key: Key,
+    /// One for each experiment.
+    #[serde(flatten, serialize_with = "joined")]
+    #[schemars(with = "Figures<'static>")]
+    pub reports: Vec<Report>,
+}
+
+/// As in a host's own report, but each `n` counts hosts.
+#[derive(Serialize, JsonSchema)]
+struct Figures<'a> {
+    summaries: Vec<&'a Summary>,
+    comparisons: Vec<&'a Comparison>,
+}
+
+fn joined<S: Serializer>(reports: &[Report], serializer: S) -> Result<S::Ok, S::Error> {
+    let figures = Figures {
+        summaries: reports.iter().flat_map(|r| &r.summaries).collect(),
+        comparisons: reports.iter().flat_map(|r| &r.comparisons).collect(),
+    };
+    figures.serialize(serializer)
+}
+
+impl Group {
+    pub fn new(number: usize, key: Key, members: &[&Host], margin: f64) -> Self {
+        let mut experiments: Vec<(&HostRun, Dataset)> = Vec::new();
+        for (index, host) in members.iter().enumerate() {
+            for run in &host.runs {
+                let known = experiments
+                    .iter()
+                    .position(|(first, _)| first.is_same_experiment(run));
+                let place = known.unwrap_or_else(|| {
+                    let mut data = run.data.clone();
+                    data.warnings.clear();
+                    experiments.push((run, data));
+                    experiments.len() - 1
+                });
+                add_as_round(&mut experiments[place].1, index as u32, run);
+            }
+        }
+        let report =
+            |(first, data): &(&HostRun, Dataset)| analysis::analyse(data, first.baseline, margin);
+        Self {
+            number,
+            key,
+            hosts: members.iter().map(|host| host.name.clone()).collect(),
+            reports: experiments.iter().map(report).collect(),
+        }
+    }
+}
+
+fn add_as_round(data: &mut Dataset, round: u32, run: &HostRun) {
+    for (variant, summary, value) in run.values() {
+        let row = data.row(summary.row.clone());
+        data.samples.push(Sample {
+            row,
+            variant: variant as u32,
+            value,
+            round: Some(round),
+            boot: Some(round),
+            failed: 0.0,
+        });
+    }
+    for mark in
+        run.data.warnings.iter().filter(|warning| {
+            MARKS.contains(&warning.code) || Code::ARTIFICIAL.contains(&warning.code)
+        })
+    {
+        if !data.warnings.contains(mark) {
+            data.warnings.push(mark.clone());
+        }
+    }
+}

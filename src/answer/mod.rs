@@ -1,0 +1,6 @@
+//! From samples to what they show. No I/O.
+
+pub mod analysis;
+pub mod fleet;
+pub mod predict;
+pub mod stopping;

@@ -1,0 +1,172 @@
+//! What a change adds to each kind of kernel entry, from the rows of a results file.
+
+use indexmap::IndexSet;
+
+use super::Situation;
+use super::range::Range;
+use crate::agent::workload::WORKING_SET_POINTS;
+use crate::answer::analysis::{self, Caveat, Comparison, Reason};
+use crate::error::{Error, Result};
+use crate::estimate::median;
+use crate::host::{HostState, Seccomp};
+use crate::record::{Code, Dataset, Design, Levels};
+
+/// No verdict is used, but the margin decides when controls have drifted.
+const MARGIN: f64 = 0.02;
+
+/// Workloads whose calls do work, and how many one operation makes.
+const WORKING_CALLS: [(&str, f64); 2] = [("file-read", 1.0), ("udp", 2.0)];
+
+pub struct Prices {
+    pub(super) changes: Vec<Costs>,
+    pub(super) warnings: Vec<Caveat>,
+}
+
+/// Added seconds, from one variant to another.
+#[derive(Default)]
+pub struct Costs {
+    pub levels: [Levels; 2],
+    pub names: [String; 2],
+    pub hosts: [Option<HostState>; 2],
+    /// Those whose levels differ.
+    pub factors: Vec<String>,
+    /// The two were measured by separate runs.
+    pub apart: bool,
+    /// The costs have intervals of their own: they are from more than one run, or boot, a side.
+    pub repeated: bool,
+    /// For a call that does nothing.
+    pub syscall: Range,
+    /// For a call of a real program.
+    pub typical_call: Range,
+    pub switch: Option<Range>,
+    pub fault: Option<Range>,
+    pub sweep: Vec<Point>,
+    pub warnings: Vec<Code>,
+}
+
+/// A system call after a walk through a working set.
+pub struct Point {
+    pub bytes: f64,
+    /// For the walk and the call, before the change.
+    pub seconds: f64,
+    pub added: Range,
+}
+
+impl Prices {
+    pub fn of(data: &Dataset, baseline: usize) -> Result<Self> {
+        let report = analysis::analyse(data, baseline, MARGIN);
+        let mut changes = Vec::new();
+        for group in &report.groups {
+            let rows = report.of(group);
+            let find = |workload| rows.iter().find(|c| c.row.workload == workload);
+            let Some(syscall) = find("syscall").and_then(added) else {
+                continue;
+            };
+            let point = |(bytes, metric): &(u64, &str)| {
+                let named =
+                    |c: &&Comparison| c.row.workload == "working-set" && c.row.metric == *metric;
+                let row = rows.iter().find(named)?;
+                Some(Point {
+                    bytes: *bytes as f64,
+                    seconds: row.baseline.value,
+                    added: added(row)?,
+                })
+            };
+            let used = ["syscall", "pipe", "page-fault", "working-set"]
+                .into_iter()
+                .filter_map(find);
+            let codes: IndexSet<Code> = used.flat_map(|c| c.warnings.iter().copied()).collect();
+            let pair = group.pair;
+            changes.push(Costs {
+                levels: pair.levels(data).map(Levels::clone),
+                names: pair.names(data),
+                hosts: [pair.baseline, pair.other].map(|index| data.variants[index].host.clone()),
+                factors: pair.factors(data).into_iter().map(str::to_owned).collect(),
+                apart: data.design == Design::Sides,
+                repeated: find("syscall").is_some_and(|row| row.outcome.interval.is_some()),
+                syscall,
+                typical_call: typical_call(
+                    syscall,
+                    WORKING_CALLS.map(|(name, calls)| Some(added(find(name)?)?.times(1.0 / calls))),
+                ),
+                // A round trip is four calls and two switches.
+                switch: (find("pipe").and_then(added))
+                    .map(|trip| trip.plus(syscall.times(-4.0)).times(0.5)),
+                fault: find("page-fault").and_then(added),
+                sweep: WORKING_SET_POINTS.iter().filter_map(point).collect(),
+                warnings: codes
+                    .into_iter()
+                    .filter(|code| *code != Code::Note)
+                    .collect(),
+            });
+        }
+        if changes.is_empty() {
+            return Err(no_costs(data, &report.comparisons));
+        }
+        Ok(Self {
+            changes,
+            warnings: report.warnings,
+        })
+    }
+}
+
+/// The seconds that one operation gained.
+fn added(row: &Comparison) -> Option<Range> {
+    let sound = !matches!(row.outcome.reason, Some(Reason::Errors | Reason::NoEffect));
+    let change = row.outcome.change.filter(|_| sound)?;
+    let change = Range::new(change, row.outcome.interval.unwrap_or([change; 2]));
+    let before = row.baseline.value;
+    match row.row.unit.as_str() {
+        "s" => Some(change.times(before)),
+        "1/s" => Some(change.map(|change| (1.0 / (1.0 + change) - 1.0) / before)),
+        _ => None,
+    }
+}
+
+/// A call that does work pays more than a null call, for the TLB entries and branch predictions
+/// that it finds gone. Those calls are noisier, so only the ones that clearly pay are heard.
+fn typical_call(null: Range, working: [Option<Range>; 2]) -> Range {
+    let paying = working.into_iter().flatten().filter(|call| call.low > 0.0);
+    let costs: Vec<f64> = paying.chain([null]).map(|call| call.mid).collect();
+    let dearest = costs.iter().copied().fold(null.high, f64::max);
+    Range::new(median(costs), [null.low, dearest])
+}
+
+fn no_costs(data: &Dataset, comparisons: &[Comparison]) -> Error {
+    let measure = "`spectax run --vary FACTOR -w quick -w working-set -o RESULTS` measures them";
+    let null_call = comparisons.iter().find(|c| c.row.workload == "syscall");
+    let (cause, hint) = match null_call.map(|c| c.outcome.reason) {
+        _ if data.variants.len() < 2 => (
+            "nothing was varied",
+            format!("{measure}; or give two files, from before and after an update"),
+        ),
+        None => (
+            "the workload `syscall` was not compared",
+            measure.to_owned(),
+        ),
+        Some(Some(Reason::NoEffect)) => ("its variants were in the same state", measure.to_owned()),
+        Some(_) => ("`syscall` has no usable time", measure.to_owned()),
+    };
+    Error::usage(format!("no unit costs: {cause}")).hint(hint)
+}
+
+impl Costs {
+    /// Whether the subject has made this change already. Adding the cost would count it twice.
+    pub fn is_in_force(&self, Situation { host, usage, .. }: &Situation) -> bool {
+        let [Some(before), Some(after)] = &self.hosts else {
+            return false;
+        };
+        if self.factors == ["seccomp"] {
+            let adds_the_first = before.process.seccomp != Some(Seccomp::Filtered);
+            return adds_the_first && usage.filtered && self.levels[1].get("seccomp") == Some("on");
+        }
+        let mut switched = before.differences(after);
+        switched.retain(|d| d.mitigation || d.what == "kernel" || d.what == "microcode");
+        let unlike_here = after.differences(host);
+        !switched.is_empty()
+            && after.cpu.model == host.cpu.model
+            && switched
+                .iter()
+                .all(|d| unlike_here.iter().all(|other| other.what != d.what))
+    }
+}

@@ -1,0 +1,255 @@
+//! An experiment as far as the user has said, and the defaults that complete it.
+
+use std::collections::BTreeMap;
+
+use super::{Experiment, Options, Targets, variants, workloads};
+use crate::agent::factor::system::OwnFactor;
+use crate::agent::factor::{self, Factor, Kind};
+use crate::agent::workload::{self, Spec};
+use crate::error::{Error, Result};
+use crate::host::HostState;
+use crate::record::{Code, Design, Levels, Warning};
+
+#[derive(Debug, Clone, Default)]
+pub struct Draft {
+    pub targets: Targets,
+    pub options: Options,
+    pub seed: Option<u64>,
+    pub breakdown: bool,
+    pub factors: Vec<Factor>,
+    /// Only these, in place of every combination.
+    pub variants: Vec<Levels>,
+    pub workloads: Vec<Spec>,
+}
+
+impl Draft {
+    /// Adds a factor, with its default levels if none are given.
+    pub fn vary(
+        &mut self,
+        name: &str,
+        levels: Option<&[String]>,
+        own: Option<OwnFactor>,
+    ) -> Result<()> {
+        let (name, kind) = match (&own, Kind::find(name)) {
+            (None, found) => found?,
+            (Some(_), Err(_)) if !name.trim().is_empty() => (name.trim().to_owned(), Kind::Own),
+            (Some(_), _) => {
+                return Err(
+                    Error::usage(format!("`{name}` cannot name a factor of your own"))
+                        .hint("choose a name that `spectax list` does not show"),
+                );
+            }
+        };
+        if self.factors.iter().any(|factor| factor.name == name) {
+            return Err(Error::usage(format!("factor {name} is given twice"))
+                .hint(format!("give all its levels at once: {name}=A,B")));
+        }
+        self.factors.push(Factor {
+            name: name.clone(),
+            levels: Vec::new(),
+            own,
+        });
+        let defaults: Vec<String> = kind
+            .default_levels()
+            .iter()
+            .map(|level| (*level).to_owned())
+            .collect();
+        levels
+            .unwrap_or(&defaults)
+            .iter()
+            .try_for_each(|level| self.add_level(&name, level))
+    }
+
+    /// Adds one level, and its factor if that is new.
+    pub fn add_level(&mut self, name: &str, level: &str) -> Result<()> {
+        let factor = self.factor(name, Some(&[]))?;
+        let at = format!("factor {}", factor.name);
+        let level = factor.kind().level(level).map_err(|error| error.at(&at))?;
+        if factor.levels.contains(&level) {
+            return Err(Error::usage(format!("{at} has the level `{level}` twice"))
+                .hint("to compare a workload with itself, use --vary placebo"));
+        }
+        factor.levels.push(level);
+        Ok(())
+    }
+
+    /// Adds a variant to the list that stands in place of every combination.
+    pub fn add_variant(&mut self, levels: &[(String, String)]) -> Result<()> {
+        let mut variant = Levels::default();
+        for (name, level) in levels {
+            let factor = self.factor(name, None)?;
+            let level = factor
+                .kind()
+                .level(level)
+                .map_err(|error| error.at(format_args!("factor {name}")))?;
+            variant.set(&factor.name, &level);
+            if !factor.levels.contains(&level) {
+                factor.levels.push(level);
+            }
+        }
+        self.variants.push(variant);
+        Ok(())
+    }
+
+    /// The factor that `name` means, which is added with `levels` if it is new.
+    fn factor(&mut self, name: &str, levels: Option<&[String]>) -> Result<&mut Factor> {
+        let usual = Kind::find(name).map_or_else(|_| name.trim().to_owned(), |(usual, _)| usual);
+        let index = self
+            .factors
+            .iter()
+            .position(|factor| factor.name == usual)
+            .unwrap_or(self.factors.len());
+        if index == self.factors.len() {
+            self.vary(name, levels, None)?;
+        }
+        Ok(&mut self.factors[index])
+    }
+
+    /// A study varies PTI by the best means that are allowed: RHEL's run-time switch, else boots.
+    pub fn choose_pti_switch(
+        &mut self,
+        host: &HostState,
+        system_changes: bool,
+        reboots: bool,
+    ) -> Result<()> {
+        const RHEL: &str = "rhel.pti";
+        // Only root can see RHEL's files.
+        let at_run_time = host.rhel.contains_key("pti") || host.kernel.is_old_rhel();
+        if at_run_time && system_changes {
+            for factor in self
+                .factors
+                .iter_mut()
+                .filter(|factor| factor.name == "pti")
+            {
+                RHEL.clone_into(&mut factor.name);
+            }
+            for variant in &mut self.variants {
+                variant.0 = variant
+                    .0
+                    .drain(..)
+                    .map(|(name, level)| {
+                        (if name == "pti" { RHEL.to_owned() } else { name }, level)
+                    })
+                    .collect();
+            }
+        } else if !reboots {
+            let rhel = if at_run_time {
+                "--allow-system-changes to switch it at run time, "
+            } else {
+                ""
+            };
+            return Err(Error::usage("this study switches PTI off and on, which needs your consent or a guest")
+                .hint(format!("add {rhel}--vm to boot throw-away guests, or --allow-reboot to reboot the machine itself; or choose another factor, as with --vary seccomp")));
+        }
+        Ok(())
+    }
+
+    /// Whether its factors depend on the state of the machine that does the work.
+    pub fn depends_on_host(&self) -> bool {
+        self.breakdown || self.is_bare()
+    }
+
+    pub fn is_bare(&self) -> bool {
+        !self.breakdown && self.factors.is_empty() && self.workloads.is_empty()
+    }
+
+    /// `host` is the machine that does the work, in its default boot.
+    pub fn complete(mut self, host: &HostState) -> Result<Experiment> {
+        let (mut design, mut warnings) = (Design::Matrix, Vec::new());
+        if self.breakdown {
+            design = Design::Breakdown;
+            self.each_mitigation_off(host)?;
+        } else if self.is_bare() {
+            design = Design::OneAtATime;
+            warnings = self.each_protection_on(host)?;
+        }
+        if self.workloads.is_empty() {
+            self.workloads = workload::expand("quick", &BTreeMap::new())?;
+        }
+        self.check_factors()?;
+        let (workloads, companions) = workloads::complete(self.workloads, &self.factors)?;
+        Ok(Experiment {
+            variants: variants::list(&self.factors, &self.variants)?,
+            targets: self.targets,
+            options: self.options,
+            design,
+            factors: self.factors,
+            workloads,
+            companions,
+            // Small enough to type again.
+            seed: self.seed.unwrap_or_else(|| crate::random::number() >> 32),
+            warnings,
+        })
+    }
+
+    fn check_factors(&self) -> Result<()> {
+        for factor in &self.factors {
+            let name = &factor.name;
+            if factor.levels.is_empty() {
+                return Err(Error::usage(format!("factor {name} has no default levels"))
+                    .hint(format!("give them: --vary {name}=A,B")));
+            }
+            let of_guests =
+                matches!(factor.kind(), Kind::HostBoot(_) | Kind::Place) || name == "cpu";
+            if of_guests && self.targets.vm.is_none() {
+                return Err(Error::usage(format!("factor {name} needs a guest")).hint("add --vm"));
+            }
+        }
+        Ok(())
+    }
+
+    fn each_mitigation_off(&mut self, host: &HostState) -> Result<()> {
+        if !self.factors.is_empty() {
+            return Err(Error::usage("--breakdown chooses the factors itself")
+                .hint("leave out --vary and --level"));
+        }
+        let items = factor::boot::breakdown(host);
+        if items.iter().all(|item| item.name == "mitigations") {
+            return Err(Error::failed("no mitigation that a boot can switch off runs here, so there is no bill to break down")
+                .hint("`spectax inspect` shows each one's state"));
+        }
+        self.variants = vec![Levels::default()];
+        for item in items {
+            self.vary(&item.name, Some(&["on".to_owned(), "off".to_owned()]), None)?;
+            self.variants.push(Levels::from_iter([(item.name, "off")]));
+        }
+        Ok(())
+    }
+
+    /// Returns what this leaves out.
+    fn each_protection_on(&mut self, host: &HostState) -> Result<Vec<Warning>> {
+        let mut left_out = Vec::new();
+        self.variants = vec![Levels::default()];
+        for protection in factor::process::all()
+            .iter()
+            .filter(|factor| factor.gives_up.is_some())
+        {
+            match host.process_switch(protection.name) {
+                Ok(()) => self.add_variant(&[(protection.name.to_owned(), "on".to_owned())])?,
+                Err(why) => left_out.push(format!(
+                    "{} cannot be switched for one process here: {why}.",
+                    protection.name
+                )),
+            }
+        }
+        let mut at_boot: Vec<String> = factor::boot::breakdown(host)
+            .into_iter()
+            .map(|item| item.name)
+            .collect();
+        at_boot.retain(|name| name != "mitigations");
+        if !at_boot.is_empty() {
+            left_out.push(format!(
+                "Only a boot can switch {}. `spectax run --breakdown --vm` measures each in a guest, \
+                 and `spectax run --breakdown --allow-reboot` on the machine itself.",
+                at_boot.join(", ")
+            ));
+        }
+        if host.pti_active != Some(true) {
+            left_out.push("PTI does not run here. `spectax run --vm --vary pti=off,force` shows what it would cost.".to_owned());
+        }
+        Ok(left_out
+            .into_iter()
+            .map(|message| Warning::new(Code::NotMeasured, message))
+            .collect())
+    }
+}

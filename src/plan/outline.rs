@@ -1,0 +1,133 @@
+//! The public face of an experiment: what a results file may say of it.
+
+use indexmap::IndexMap;
+
+use super::Experiment;
+use crate::agent::factor::Factor;
+use crate::host::digest;
+use crate::prose::count;
+use crate::record::Levels;
+use crate::record::results::Outline;
+
+const UNSET: &str = "unset";
+
+impl Experiment {
+    pub fn outline(&self) -> Outline {
+        Outline {
+            design: self.design,
+            factors: self.factors.iter().map(Factor::info).collect(),
+            variants: self
+                .variants
+                .iter()
+                .map(|variant| self.labels(variant))
+                .collect(),
+            workloads: self
+                .workloads
+                .iter()
+                .map(|spec| spec.name.clone())
+                .collect(),
+            settings: self.settings(),
+            rounds: self.options.rounds,
+            budget_seconds: self.options.budget.map(|budget| budget.as_secs_f64()),
+            precision: self.options.precision(),
+        }
+    }
+
+    fn settings(&self) -> IndexMap<String, String> {
+        let pin = (self.options.pin.as_ref()).map(|cpus| count(cpus.len(), "CPU"));
+        let mut all = IndexMap::from([("--pin".to_owned(), pin.unwrap_or(UNSET.to_owned()))]);
+        for spec in &self.workloads {
+            for setting in spec.settings() {
+                let value = match spec.option(setting.key) {
+                    None => UNSET.to_owned(),
+                    Some(value) if value == setting.default || is_figure(value) => value.to_owned(),
+                    Some(value) => disguised(value),
+                };
+                all.insert(format!("{} {}", spec.name, setting.key), value);
+            }
+            if let Some(custom) = &spec.custom {
+                let server = custom.server.iter().flat_map(|server| &server.start);
+                let words = Vec::from_iter(server.chain(&custom.command).map(String::as_str));
+                all.insert(
+                    format!("{} command", spec.name),
+                    disguised(&words.join("\0")),
+                );
+            }
+        }
+        all
+    }
+
+    /// Levels as reports show them: a path, which may hold a user's name, goes by its last part.
+    pub fn labels(&self, levels: &Levels) -> Levels {
+        let mut labels = levels.clone();
+        for factor in &self.factors {
+            let Some(level) = levels.get(&factor.name) else {
+                continue;
+            };
+            let label = without_folders(level);
+            let alike: Vec<&String> = factor
+                .levels
+                .iter()
+                .filter(|other| without_folders(other) == label)
+                .collect();
+            match alike.iter().position(|other| *other == level) {
+                Some(index) if alike.len() > 1 => {
+                    labels.set(&factor.name, &format!("{label} #{}", index + 1))
+                }
+                _ => labels.set(&factor.name, label),
+            }
+        }
+        labels
+    }
+}
+
+/// `32`, `0.5s`, `16K`, `no`
+fn is_figure(value: &str) -> bool {
+    let number = value.trim_end_matches(|c: char| c.is_ascii_alphabetic());
+    number.parse::<f64>().is_ok() || ["yes", "no", "true", "false"].contains(&value)
+}
+
+/// Enough to tell two texts apart, and too little to confirm a guess at a path or a password.
+fn disguised(text: &str) -> String {
+    format!("#{:03x}", digest(text) % 4093)
+}
+
+/// What is left of a path, or of an address that may hold a host, a user and a password.
+pub fn without_folders(text: &str) -> &str {
+    if text.contains("://") || text.contains('@') {
+        return "address";
+    }
+    if !text.starts_with(['/', '~', '.']) {
+        return text;
+    }
+    text.rsplit('/')
+        .find(|part| !part.is_empty())
+        .unwrap_or(text)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::host::HostState;
+    use crate::plan::Draft;
+
+    #[test]
+    fn paths_lose_their_folders_but_stay_distinct() {
+        let mut draft = Draft::default();
+        let levels = [
+            "/home/ann/old/lib",
+            "/home/ann/new/lib",
+            "/opt/x",
+            "a/b",
+            "db://ann:pw@db1/x",
+        ]
+        .map(String::from);
+        draft.vary("env.LIB", Some(&levels), None).unwrap();
+        let outline = draft.complete(&HostState::default()).unwrap().outline();
+        let labels: Vec<&str> = outline
+            .variants
+            .iter()
+            .map(|variant| variant.get("env.LIB").unwrap())
+            .collect();
+        assert_eq!(labels, ["lib #1", "lib #2", "x", "a/b", "address"]);
+    }
+}

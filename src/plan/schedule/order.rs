@@ -1,0 +1,159 @@
+//! The order of one round, which follows from the seed and the round's number alone.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+use rand::{Rng, SeedableRng};
+
+use crate::agent::factor::{HOST_PREFIX, Kind, PLACE};
+use crate::plan::Experiment;
+use crate::record::Levels;
+
+/// One state of the machine, and the variants that are measured in it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Stop {
+    /// The boot factors of the real machine.
+    pub machine: Levels,
+    /// The boot factors of the guest, if the work runs in one.
+    pub guest: Option<Levels>,
+    /// The system factors of whichever of them does the work.
+    pub system: Levels,
+    /// They differ in process factors only.
+    pub variants: Vec<usize>,
+    /// For the order within the stop.
+    pub seed: u64,
+}
+
+impl Stop {
+    fn of(experiment: &Experiment, index: usize) -> Self {
+        let variant = &experiment.variants[index];
+        let boot = experiment.levels_of(variant, |kind| matches!(kind, Kind::Boot(_)));
+        let host = experiment.levels_of(variant, |kind| matches!(kind, Kind::HostBoot(_)));
+        let host = host
+            .iter()
+            .map(|(factor, level)| (factor.trim_start_matches(HOST_PREFIX), level))
+            .collect();
+        let (machine, guest) = match experiment.targets.vm {
+            Some(_) => (host, (variant.get(PLACE) != Some("host")).then_some(boot)),
+            None => (boot, None),
+        };
+        let system =
+            experiment.levels_of(variant, |kind| matches!(kind, Kind::System(_) | Kind::Own));
+        Self {
+            machine,
+            guest,
+            system,
+            variants: vec![index],
+            seed: 0,
+        }
+    }
+
+    /// Each workload gets the variants in an order of its own.
+    pub fn visit(&self, workload: usize) -> (Vec<usize>, u64) {
+        let mut rng = generator(self.seed, workload as u64);
+        let mut variants = self.variants.clone();
+        variants.shuffle(&mut rng);
+        (variants, rng.next_u64())
+    }
+}
+
+/// A named generator, so that a seed means the same order in every release.
+fn generator(seed: u64, stream: u64) -> Xoshiro256PlusPlus {
+    Xoshiro256PlusPlus::seed_from_u64(Xoshiro256PlusPlus::seed_from_u64(seed).next_u64() ^ stream)
+}
+
+/// Every variant once. What is dear to change changes least often, and each level is shuffled.
+pub fn stops(experiment: &Experiment, round: u32) -> Vec<Stop> {
+    let mut stops: Vec<Stop> = Vec::new();
+    for index in 0..experiment.variants.len() {
+        let new = Stop::of(experiment, index);
+        match stops.iter_mut().find(|stop| {
+            (&stop.machine, &stop.guest, &stop.system) == (&new.machine, &new.guest, &new.system)
+        }) {
+            Some(stop) => stop.variants.push(index),
+            None => stops.push(new),
+        }
+    }
+    let mut rng = generator(experiment.seed, round.into());
+    stops.shuffle(&mut rng);
+    // Boots take their places by first appearance in the shuffle.
+    let shuffled = stops.clone();
+    stops.sort_by_key(|stop| {
+        let machine = shuffled
+            .iter()
+            .position(|other| other.machine == stop.machine);
+        (
+            machine,
+            shuffled
+                .iter()
+                .position(|other| (&other.machine, &other.guest) == (&stop.machine, &stop.guest)),
+        )
+    });
+    for stop in &mut stops {
+        stop.seed = rng.next_u64();
+    }
+    stops
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::HostState;
+    use crate::plan::Draft;
+
+    fn experiment(factors: &[&str]) -> Experiment {
+        let mut draft = Draft {
+            seed: Some(7),
+            ..Draft::default()
+        };
+        draft.targets.vm = Some(Default::default());
+        for factor in factors {
+            draft.vary(factor, None, None).unwrap();
+        }
+        draft.complete(&HostState::default()).unwrap()
+    }
+
+    fn order(experiment: &Experiment, round: u32) -> Vec<usize> {
+        stops(experiment, round)
+            .iter()
+            .flat_map(|stop| stop.visit(0).0)
+            .collect()
+    }
+
+    #[test]
+    fn cheap_factors_change_inside_each_boot() {
+        let experiment = experiment(&["seccomp", "thp", "pti", "host.pti"]);
+        for round in 0..50 {
+            let stops = stops(&experiment, round);
+            assert_eq!(stops.chunk_by(|a, b| a.machine == b.machine).count(), 2);
+            assert_eq!(
+                stops
+                    .chunk_by(|a, b| (&a.machine, &a.guest) == (&b.machine, &b.guest))
+                    .count(),
+                4
+            );
+            let mut visited = order(&experiment, round);
+            visited.sort_unstable();
+            assert_eq!(visited, (0..experiment.variants.len()).collect::<Vec<_>>());
+        }
+    }
+
+    #[test]
+    fn no_variant_is_favoured_to_go_first() {
+        let experiment = experiment(&["pti", "seccomp"]);
+        let mut firsts = [0; 4];
+        for round in 0..4000 {
+            firsts[order(&experiment, round)[0]] += 1;
+        }
+        assert!(
+            firsts.iter().all(|count| (900..1100).contains(count)),
+            "{firsts:?}"
+        );
+    }
+
+    #[test]
+    fn a_seed_keeps_its_order() {
+        let experiment = experiment(&["pti", "seccomp"]);
+        let orders: Vec<Vec<usize>> = (0..3).map(|round| order(&experiment, round)).collect();
+        assert_eq!(orders, [[1, 0, 3, 2], [3, 2, 0, 1], [3, 2, 1, 0]]);
+    }
+}

@@ -1,0 +1,117 @@
+//! Which workloads the next round visits.
+
+use crate::answer::analysis;
+use crate::answer::stopping::Stopping;
+use crate::plan::Experiment;
+use crate::record::results::{Contents, Record};
+
+/// Companions get every round up to here, and then only `COMPANION_SHARE` of the time.
+const COMPANION_ROUNDS: u32 = 10;
+const COMPANION_SHARE: f64 = 0.03;
+
+pub struct Pace {
+    workloads: Vec<Standing>,
+    /// With an exact number of rounds, every workload gets them all.
+    exact: bool,
+}
+
+struct Standing {
+    name: String,
+    companion: bool,
+    dropped: bool,
+    stopping: Stopping,
+    seconds: f64,
+}
+
+impl Pace {
+    pub fn new(experiment: &Experiment, exact: bool) -> Self {
+        let entry = |name: &String| Standing {
+            name: name.clone(),
+            companion: experiment.companions.contains(name),
+            dropped: false,
+            stopping: Stopping::new(experiment.options.precision()),
+            seconds: 0.0,
+        };
+        Self {
+            workloads: experiment
+                .workloads
+                .iter()
+                .map(|spec| entry(&spec.name))
+                .collect(),
+            exact,
+        }
+    }
+
+    /// The goals that the rounds so far set, for the results file to keep.
+    pub fn new_goals(&mut self, so_far: &Contents) -> Vec<Record> {
+        let open = self.workloads.iter_mut().filter(|entry| {
+            !self.exact && !entry.companion && !so_far.goals.contains_key(&entry.name)
+        });
+        let goal = |entry: &mut Standing| {
+            entry.stopping.finished(so_far.rounds, || {
+                analysis::half_width(&so_far.data, &entry.name)
+            });
+            Some(Record::Goal {
+                workload: entry.name.clone(),
+                rounds: entry.stopping.goal()?,
+            })
+        };
+        open.filter_map(goal).collect()
+    }
+
+    /// Indexes of the workloads that are due. None are once the user's own are precise enough.
+    pub fn due(&self, so_far: &Contents) -> Vec<usize> {
+        let all: f64 = self.workloads.iter().map(|entry| entry.seconds).sum();
+        let is_due = |entry: &Standing| match entry {
+            Standing { dropped: true, .. } => false,
+            Standing {
+                companion: true, ..
+            } => {
+                self.exact
+                    || so_far.rounds < COMPANION_ROUNDS
+                    || entry.seconds <= COMPANION_SHARE * all
+            }
+            _ => so_far
+                .goals
+                .get(&entry.name)
+                .is_none_or(|goal| so_far.rounds < *goal),
+        };
+        if !self
+            .workloads
+            .iter()
+            .any(|entry| !entry.companion && is_due(entry))
+        {
+            return Vec::new();
+        }
+        (0..self.workloads.len())
+            .filter(|index| is_due(&self.workloads[*index]))
+            .collect()
+    }
+
+    /// The last round of the run, once every workload has a goal.
+    pub fn last_round(&self, so_far: &Contents) -> Option<u32> {
+        let mut subjects = self
+            .workloads
+            .iter()
+            .filter(|entry| !entry.companion && !entry.dropped);
+        subjects.try_fold(0, |last, entry| {
+            Some(last.max(*so_far.goals.get(&entry.name)?))
+        })
+    }
+
+    pub fn spent(&mut self, workload: usize, seconds: f64) {
+        self.workloads[workload].seconds += seconds;
+    }
+
+    pub fn is_dropped(&self, workload: usize) -> bool {
+        self.workloads[workload].dropped
+    }
+
+    /// Gives up a workload that cannot run here. False if none of the user's is left.
+    pub fn drop_workload(&mut self, workload: usize) -> bool {
+        self.workloads[workload].dropped = true;
+        self.workloads
+            .iter()
+            .any(|entry| !entry.companion && !entry.dropped)
+    }
+}

@@ -1,0 +1,123 @@
+//! From factors to the list of variants.
+
+use crate::agent::factor::{Factor, Kind, PLACE};
+use crate::error::{Error, Result};
+use crate::record::Levels;
+
+/// Every variant is visited in every round, so more than this would never finish.
+const MOST: usize = 256;
+
+/// Every combination, or the `listed` ones with their gaps filled by first levels.
+pub fn list(factors: &[Factor], listed: &[Levels]) -> Result<Vec<Levels>> {
+    let count = match listed.len() {
+        0 => factors.iter().fold(1, |count: usize, factor| {
+            count.saturating_mul(factor.levels.len())
+        }),
+        count => count,
+    };
+    if count > MOST {
+        return Err(Error::usage(format!(
+            "the experiment has {count} variants, and the limit is {MOST}"
+        ))
+        .hint(
+            "vary fewer factors, or list the ones you need as `variants` in an experiment file",
+        ));
+    }
+    let all = if listed.is_empty() {
+        combinations(factors)
+    } else {
+        listed
+            .iter()
+            .map(|variant| filled(factors, variant))
+            .collect()
+    };
+    let mut variants = Vec::new();
+    for mut variant in all {
+        if variant.get(PLACE) == Some("host") {
+            for factor in factors.iter().filter(|factor| {
+                matches!(factor.kind(), Kind::Boot(_) | Kind::System(_) | Kind::Own)
+            }) {
+                variant.0.insert(factor.name.clone(), None);
+            }
+        }
+        if !variants.contains(&variant) {
+            variants.push(variant);
+        }
+    }
+    Ok(variants)
+}
+
+fn combinations(factors: &[Factor]) -> Vec<Levels> {
+    factors
+        .iter()
+        .fold(vec![Levels::default()], |variants, factor| {
+            let with = |variant: &Levels, level: &String| {
+                let mut variant = variant.clone();
+                variant.set(&factor.name, level);
+                variant
+            };
+            variants
+                .iter()
+                .flat_map(|variant| factor.levels.iter().map(|level| with(variant, level)))
+                .collect()
+        })
+}
+
+fn filled(factors: &[Factor], variant: &Levels) -> Levels {
+    let level = |factor: &Factor| {
+        Some((
+            factor.name.clone(),
+            variant
+                .get(&factor.name)
+                .or(factor.levels.first().map(String::as_str))?
+                .to_owned(),
+        ))
+    };
+    factors.iter().filter_map(level).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Draft;
+
+    fn names(draft: &Draft) -> Vec<String> {
+        list(&draft.factors, &draft.variants)
+            .unwrap()
+            .iter()
+            .map(Levels::to_string)
+            .collect()
+    }
+
+    #[test]
+    fn a_guests_factors_do_not_apply_on_the_host() {
+        let mut draft = Draft::default();
+        for factor in ["host.pti", "place", "pti"] {
+            draft.vary(factor, None, None).unwrap();
+        }
+        let variants = names(&draft);
+        assert_eq!(variants.len(), 6);
+        assert_eq!(
+            variants[..3],
+            [
+                "host.pti=off, place=host",
+                "host.pti=off, place=guest, pti=off",
+                "host.pti=off, place=guest, pti=on"
+            ]
+        );
+    }
+
+    #[test]
+    fn listed_variants_take_first_levels_where_silent() {
+        let mut draft = Draft::default();
+        let level = |factor: &str, level: &str| (factor.to_owned(), level.to_owned());
+        draft.add_variant(&[level("pti", "off")]).unwrap();
+        draft
+            .add_variant(&[level("pti", "on"), level("allocator", "jemalloc")])
+            .unwrap();
+        assert_eq!(
+            names(&draft),
+            ["pti=off, allocator=glibc", "pti=on, allocator=jemalloc"]
+        );
+    }
+}

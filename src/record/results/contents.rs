@@ -1,0 +1,176 @@
+//! From a results file's text to its data. No I/O.
+
+use std::collections::HashMap;
+
+use super::record::{Header, Outline, Record, Round, VERSION};
+use crate::error::{Error, Result};
+use crate::record::{Dataset, Sample, Variant};
+
+/// All that a results file says so far.
+#[derive(Debug, Clone)]
+pub struct Contents {
+    pub header: Header,
+    pub data: Dataset,
+    pub rounds: u32,
+    /// The stops that are done in the round after those, and their samples.
+    pub stops: usize,
+    pending: Vec<Sample>,
+    /// The round that each workload ends at, once known.
+    pub goals: HashMap<String, u32>,
+    /// Time spent on all that.
+    pub seconds: f64,
+    pub done: bool,
+}
+
+pub fn is_results(text: &str) -> bool {
+    text.trim_start()
+        .strip_prefix('{')
+        .is_some_and(|rest| rest.trim_start().starts_with("\"spectax\""))
+}
+
+/// The experiment before its first round.
+impl From<&Outline> for Dataset {
+    fn from(outline: &Outline) -> Self {
+        let variant = |levels| Variant {
+            levels,
+            ..Variant::default()
+        };
+        Self {
+            design: outline.design,
+            factors: outline.factors.clone(),
+            variants: outline.variants.iter().cloned().map(variant).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+impl Contents {
+    pub fn new(header: Header) -> Self {
+        let data = Dataset::from(&header.experiment);
+        Self {
+            header,
+            data,
+            rounds: 0,
+            stops: 0,
+            pending: Vec::new(),
+            goals: HashMap::new(),
+            seconds: 0.0,
+            done: false,
+        }
+    }
+
+    /// A torn last line is dropped. Damage elsewhere is an error that starts with its line number.
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut contents: Option<Self> = None;
+        for (index, line) in text.split_inclusive('\n').enumerate() {
+            if line.trim().is_empty() {
+                continue;
+            }
+            let read = match (serde_json::from_str(line), &mut contents) {
+                (Ok(Record::Header(header)), None) if (1..=VERSION).contains(&header.version) => {
+                    contents = Some(Self::new(header));
+                    Ok(())
+                }
+                (_, None) => Err(bad_header(line)),
+                (Ok(record), Some(contents)) => contents.add(&record),
+                (Err(_), _) if !line.ends_with('\n') => break,
+                (Err(cause), _) => Err(damaged(&cause.to_string().replace(" at line 1 ", " at "))),
+            };
+            read.map_err(|error| error.at(format_args!("line {}", index + 1)))?;
+        }
+        contents.ok_or_else(|| Error::usage("the results file is empty"))
+    }
+
+    pub fn add(&mut self, record: &Record) -> Result<()> {
+        match record {
+            Record::Header(_) => return Err(damaged("a second header")),
+            Record::Host { variant, state } => {
+                self.variant(*variant)?.host = Some((**state).clone())
+            }
+            Record::Row(row) => {
+                if !self.data.rows.insert(row.clone()) {
+                    return Err(damaged("a row is declared twice"));
+                }
+            }
+            Record::State {
+                variant,
+                workload,
+                state,
+            } => {
+                self.variant(*variant)?
+                    .states
+                    .insert(workload.clone(), state.clone());
+            }
+            Record::Warning(warning) => self.data.warnings.push(warning.clone()),
+            Record::Undo { .. } => {}
+            Record::Stop(part) => {
+                self.take(part)?;
+                self.stops += 1;
+            }
+            Record::Round(round) => {
+                self.take(round)?;
+                self.data.samples.append(&mut self.pending);
+                (self.rounds, self.stops) = (self.rounds + 1, 0);
+            }
+            Record::Goal { workload, rounds } => {
+                self.goals.insert(workload.clone(), *rounds);
+            }
+            Record::Done { .. } => self.done = true,
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, part: &Round) -> Result<()> {
+        if part.number != self.rounds {
+            return Err(damaged(&format!(
+                "round {} stands where {} should",
+                part.number, self.rounds
+            )));
+        }
+        for reading in &part.readings {
+            self.variant(reading.variant)?;
+            if !(0.0..=1.0).contains(&reading.failed) {
+                return Err(damaged("the share that failed is not from 0 to 1"));
+            }
+            for &(row, value) in &reading.values {
+                if row as usize >= self.data.rows.len() {
+                    return Err(damaged(&format!("row {row} was never declared")));
+                }
+                self.pending.push(Sample {
+                    row,
+                    variant: reading.variant,
+                    value,
+                    round: Some(part.number),
+                    boot: reading.boot,
+                    failed: reading.failed,
+                });
+            }
+        }
+        self.seconds += part.seconds;
+        Ok(())
+    }
+
+    fn variant(&mut self, index: u32) -> Result<&mut Variant> {
+        self.data
+            .variants
+            .get_mut(index as usize)
+            .ok_or_else(|| damaged(&format!("variant {index} is not in the header")))
+    }
+}
+
+fn damaged(cause: &str) -> Error {
+    Error::usage(format!("damaged results file: {cause}"))
+        .hint("the lines before this one are sound: `head` them into a new file to report those")
+}
+
+fn bad_header(line: &str) -> Error {
+    let header = serde_json::from_str::<serde_json::Value>(line).unwrap_or_default();
+    match header["spectax"]["version"].as_u64() {
+        Some(version) if version > u64::from(VERSION) => Error::usage(format!(
+            "this results file has format version {version}, and this spectax reads up to {VERSION}"
+        ))
+        .hint("update spectax"),
+        _ => Error::usage("no whole header of a spectax results file")
+            .hint("give a file that `spectax run` wrote"),
+    }
+}

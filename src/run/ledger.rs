@@ -1,0 +1,218 @@
+//! Turns what the agents report into records, and notices a switch that slips.
+
+use std::collections::HashSet;
+
+use super::stage::Proven;
+use crate::agent::Measured;
+use crate::agent::factor::{self, Kind};
+use crate::agent::process::Load;
+use crate::agent::workload::{Outcome, Spec};
+use crate::error::{Error, Result};
+use crate::host::HostState;
+use crate::plan::Experiment;
+use crate::plan::schedule::Stop;
+use crate::record::results::{Contents, Reading, Record, Writer};
+use crate::record::{Code, Levels, Row, Warning};
+
+/// Shares of all CPU time past which a run is `noisy`, once it is long enough to tell.
+const MOST_STEAL: f64 = 0.05;
+const MOST_OTHERS: f64 = 0.25;
+const ENOUGH_CPU_SECONDS: f64 = 1.0;
+
+pub struct Ledger<'a> {
+    experiment: &'a Experiment,
+    writer: &'a mut Writer,
+    /// The variants whose host this process has seen.
+    seen: HashSet<usize>,
+    side_effects_noted: bool,
+    load: Load,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn new(experiment: &'a Experiment, writer: &'a mut Writer) -> Self {
+        Self {
+            experiment,
+            writer,
+            seen: HashSet::new(),
+            side_effects_noted: false,
+            load: Load::default(),
+        }
+    }
+
+    pub fn so_far(&self) -> &Contents {
+        self.writer.contents()
+    }
+
+    pub fn writer(&mut self) -> &mut Writer {
+        self.writer
+    }
+
+    pub fn append(&mut self, record: Record) -> Result<()> {
+        self.writer.append(record)
+    }
+
+    /// Keeps the first of the warnings that differ only in their figures.
+    pub fn warn_all(&mut self, warnings: impl IntoIterator<Item = Warning>) -> Result<()> {
+        let words = |message: &str| message.replace(|c: char| c.is_ascii_digit() || c == '.', "");
+        for mut warning in warnings {
+            warning.levels = warning.levels.map(|levels| self.experiment.labels(&levels));
+            let repeats = |old: &Warning| {
+                (old.code, &old.workload, &old.levels)
+                    == (warning.code, &warning.workload, &warning.levels)
+                    && words(&old.message) == words(&warning.message)
+            };
+            if !self.so_far().data.warnings.iter().any(repeats) {
+                self.append(Record::Warning(warning))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn arrived(&mut self, stop: &Stop, proven: &Proven) -> Result<()> {
+        self.warn_all(proven.warnings.iter().cloned())?;
+        for &variant in &stop.variants {
+            if !self.seen.insert(variant) {
+                continue;
+            }
+            let host = proven.host.public();
+            match &self.so_far().data.variants[variant].host {
+                None => self.append(Record::Host {
+                    variant: variant as u32,
+                    state: Box::new(host),
+                })?,
+                Some(before) => unchanged(before, &host)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// One reading for each of `variants`, which are in the visit's order.
+    pub fn measured(
+        &mut self,
+        spec: &Spec,
+        variants: &[usize],
+        proven: &Proven,
+        measured: Measured,
+    ) -> Result<Vec<Reading>> {
+        // Others' load is what `observe` is there to see.
+        if !spec.only_watches() {
+            self.load.add(measured.load);
+        }
+        let reading = |(variant, outcome): (&usize, Outcome)| {
+            let state = [proven.state.as_str(), &outcome.state]
+                .into_iter()
+                .filter(|part| !part.is_empty());
+            self.holds(*variant, &spec.name, state.collect::<Vec<_>>().join("; "))?;
+            self.warn_all(
+                outcome
+                    .warnings
+                    .into_iter()
+                    .map(|warning| warning.of_workload(&spec.name)),
+            )?;
+            let mut values = Vec::new();
+            for (row, value) in outcome.values {
+                // A companion is there to be looked at, not to fail a build.
+                let primary = row.primary
+                    && (row.control || !self.experiment.companions.contains(&spec.name));
+                values.push((self.row(Row { primary, ..row })?, value));
+            }
+            Ok(Reading {
+                variant: *variant as u32,
+                boot: proven.host.boot,
+                failed: outcome.failed,
+                values,
+            })
+        };
+        variants
+            .iter()
+            .zip(measured.outcomes)
+            .map(reading)
+            .collect()
+    }
+
+    fn row(&mut self, row: Row) -> Result<u32> {
+        let rows = &self.so_far().data.rows;
+        let index = rows.get_index_of(&row).unwrap_or(rows.len());
+        if index == rows.len() {
+            self.append(Record::Row(row))?;
+        }
+        Ok(index as u32)
+    }
+
+    fn holds(&mut self, variant: usize, workload: &str, state: String) -> Result<()> {
+        let known = &self.so_far().data.variants[variant];
+        // A level may be a path or an address, which the results file knows by its label only.
+        let levels = self.experiment.variants[variant]
+            .iter()
+            .zip(known.levels.iter());
+        let state = levels.fold(state, |state, ((_, level), (_, label))| {
+            state.replace(level.trim(), label.trim())
+        });
+        match known.states.get(workload) {
+            None if state.is_empty() => Ok(()),
+            None => self.append(Record::State { variant: variant as u32, workload: workload.to_owned(), state }),
+            Some(first) if *first == state => Ok(()),
+            Some(first) => Err(Error::failed(format!("the switch to {} did not hold: it first read back as\n  {first}\nand now as\n  {state}", known.levels))
+                .hint("find what else changes this machine; this round was not recorded")),
+        }
+    }
+
+    /// Once every variant has been booted.
+    pub fn note_side_effects(&mut self) -> Result<()> {
+        if std::mem::replace(&mut self.side_effects_noted, true) {
+            return Ok(());
+        }
+        let booted = |(levels, variant): (&Levels, &crate::record::Variant)| {
+            let levels = self.experiment.levels_of(levels, |kind| {
+                matches!(kind, Kind::Boot(_) | Kind::System(_))
+            });
+            levels.iter().next()?;
+            Some((levels, variant.host.clone()?))
+        };
+        let boots: Vec<(Levels, HostState)> = self
+            .experiment
+            .variants
+            .iter()
+            .zip(&self.so_far().data.variants)
+            .filter_map(booted)
+            .collect();
+        self.warn_all(factor::boot::warnings(
+            &boots
+                .iter()
+                .map(|(levels, host)| (levels, host))
+                .collect::<Vec<_>>(),
+        ))
+    }
+
+    pub fn note_noise(&mut self) -> Result<()> {
+        let Load {
+            total,
+            steal,
+            others,
+        } = self.load;
+        let causes = [
+            (steal, MOST_STEAL, "The hypervisor took"),
+            (others, MOST_OTHERS, "Other processes used"),
+        ];
+        let high = causes
+            .into_iter()
+            .filter(|(seconds, most, _)| total >= ENOUGH_CPU_SECONDS && seconds / total > *most);
+        self.warn_all(high.map(|(seconds, _, who)| {
+            let share = 100.0 * seconds / total;
+            Warning::new(Code::Noisy, format!("{who} {share:.0}% of the CPU time during the run. The shuffled order keeps that from passing for a cost, but it widens the intervals."))
+        }))
+    }
+}
+
+/// Rounds from before and after a kernel update are not one experiment.
+fn unchanged(before: &HostState, now: &HostState) -> Result<()> {
+    let changes = Vec::from_iter(before.differences(now).iter().map(ToString::to_string));
+    if changes.is_empty() {
+        return Ok(());
+    }
+    Err(Error::failed(format!(
+        "the target has changed since this run began: {}",
+        changes.join("; ")
+    ))
+    .hint("put it back as it was, or start a new run; `spectax report` shows the rounds so far"))
+}

@@ -1,0 +1,62 @@
+//! What other runs are doing, or have done, to a machine.
+
+use super::Observer;
+use crate::agent::machine::Pending;
+use crate::agent::{Request, SystemRequest};
+use crate::error::{Error, ErrorKind, Result};
+use crate::plan::Machine;
+use crate::record::{Code, Warning};
+use crate::run::target::Agent;
+
+fn pending(agent: &mut Agent) -> Result<Pending> {
+    agent.call(&Request::System(SystemRequest::Pending))
+}
+
+/// Refuses a machine that another run is changing, and warns of what one has left changed.
+/// `run` is the id of the run that is being resumed.
+pub fn look(
+    machine: &Machine,
+    agent: &mut Agent,
+    run: Option<&str>,
+    observer: &mut dyn Observer,
+) -> Result<Option<Warning>> {
+    let pending = match pending(agent) {
+        Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
+        Err(error) => {
+            observer.log(&format!("warning: {machine} may be left changed: {error}"));
+            return Ok(None);
+        }
+        Ok(pending) => pending,
+    };
+    if pending.busy {
+        return Err(Pending::busy_error(machine));
+    }
+    if pending.changes.is_empty() || run == Some(&pending.run) {
+        return Ok(None);
+    }
+    let or_going = match pending.needs_reboot {
+        true => " That run may still be going, and reboot it under this one.",
+        false => "",
+    };
+    observer.log(&format!(
+        "warning: an earlier run has left {machine} changed, and maybe less protected.{or_going} `{}` will:\n  {}",
+        machine.restore_command(&pending),
+        pending.changes.join("\n  ")
+    ));
+    // The results file gets no hosts and no commands.
+    Ok(Some(Warning::new(
+        Code::LeftChanged,
+        "An earlier run had left a machine changed, so these are not the figures of its usual state. `spectax restore` undoes that.",
+    )))
+}
+
+/// A run that changes nothing holds no lock, so it looks after each workload.
+pub fn still_alone(agent: &mut Agent) -> Result<()> {
+    if pending(agent).is_ok_and(|pending| pending.busy) {
+        return Err(Error::failed(
+            "another spectax run has begun to change the machine, so this round was not recorded",
+        )
+        .hint("go on when that run has ended"));
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! What the user is told before the first reboot.
+
+use std::collections::HashMap;
+
+use super::{Reboots, by_hand};
+use crate::agent::factor::boot::BootPlan;
+use crate::agent::machine::boot::kernel_name;
+use crate::agent::machine::boot::{Loader, Resumer, Survey, Trials};
+use crate::error::{Error, Result};
+use crate::quantity::about;
+
+/// No machine boots faster, so a time limit bounds the count of boots too.
+const QUICKEST_BOOT: f64 = 10.0;
+
+impl Reboots {
+    fn planned_trials(&self) -> Option<u32> {
+        let each_round = self.boots.len() as u32;
+        (self.budget.rounds).map(|rounds| rounds.saturating_mul(each_round))
+    }
+
+    /// With spare ones for trials that fail.
+    pub(super) fn most_trials(&self) -> u32 {
+        let in_budget = (self.budget.cap.unwrap_or_default() / QUICKEST_BOOT) as u32;
+        let planned = self.planned_trials().unwrap_or(in_budget);
+        planned.saturating_add((planned / 4).max(2))
+    }
+
+    fn count(&self) -> String {
+        let most = self.most_trials().saturating_add(1);
+        match self.planned_trials() {
+            Some(planned) => format!("{} times (at most {most})", planned.saturating_add(1)),
+            None => format!("at most {most} times"),
+        }
+    }
+}
+
+/// What stands on the machine while the run lasts.
+pub fn additions(reboots: &Reboots, loader: &Loader) -> Vec<String> {
+    let mut lines = vec![
+        format!(
+            "add a one-shot entry for {} in {}; the default entry is not touched",
+            loader.name(),
+            loader.entry_file()
+        ),
+        format!(
+            "add {}, which ends a trial after {} to {} without its controller",
+            Trials::timer_file(),
+            about(reboots.boot_timeout),
+            about(reboots.boot_timeout * 2)
+        ),
+    ];
+    if reboots.is_local() {
+        let files = Resumer::files();
+        lines.push(format!("add {files}, to go on after each reboot"));
+    }
+    lines
+}
+
+/// Every change and every kind of boot. Fails if a variant cannot be booted.
+pub fn changes(reboots: &Reboots, survey: &Survey) -> Result<Vec<String>> {
+    let mut lines = match &survey.loader {
+        Ok(loader) => additions(reboots, loader),
+        Err(why) => vec![format!("spectax changes nothing and you reboot: {why}")],
+    };
+    let (machine, count) = (&reboots.machine, reboots.count());
+    lines.push(format!("reboot {machine} {count}; in each round:"));
+    let mut kernels = HashMap::new();
+    for levels in &reboots.boots {
+        let plan = BootPlan::new(levels)?;
+        if let Some(level) = levels.get("kernel")
+            && let Some(other) = kernels.insert(kernel_name(level), level)
+            && other != level
+        {
+            let message = format!("`{other}` and `{level}` are one kernel");
+            return Err(Error::usage(message).hint("give each kernel once, by its release"));
+        }
+        let how = match &survey.loader {
+            Ok(loader) => survey.trial(loader, &plan, "NONCE")?.to_string(),
+            Err(_) => by_hand::steps(survey, &reboots.boots, &plan, &survey.original)?.join(", "),
+        };
+        let how = if how.is_empty() { "as it is" } else { &how };
+        lines.push(format!("  {levels}: {how}"));
+    }
+    lines.push("boot the default entry last, remove what was added, and prove both".to_owned());
+    Ok(lines)
+}
+
+pub fn beforehand(reboots: &Reboots, survey: &Survey) -> String {
+    let (machine, count) = (&reboots.machine, reboots.count());
+    let loader = match &survey.loader {
+        Ok(loader) => loader,
+        Err(why) => {
+            return format!(
+                "spectax cannot reboot {machine}: {why}. It prints the parameters for each boot, \
+                 for you to set. Nothing but you will take them away again."
+            );
+        }
+    };
+    let mut text = format!(
+        "spectax will reboot {machine} {count}, through one-shot entries of {}. Trials may run with \
+         mitigations off.\nA trial that panics or loses its controller returns to the default \
+         entry by itself. A hard hang needs a power cycle, which boots the default entry.",
+        loader.name()
+    );
+    if loader.is_untried() {
+        text += "\nBLS entries have never been booted in spectax's tests, only tried against a \
+                 model: have the machine's console at hand.";
+    }
+    if reboots.is_local() {
+        text += &format!(
+            "\nTo stop the run in any later boot: sudo {}",
+            Resumer::STOP
+        );
+    }
+    text
+}
