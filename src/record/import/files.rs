@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags};
 
 use super::merge::{Loaded, Merged};
-use super::sides;
+use super::{content, sides};
 use crate::error::{Context, Error, Result};
 use crate::prose::list;
 use crate::record::{Code, Dataset, Sample, Warning};
@@ -47,7 +47,7 @@ fn repeats(paths: &[PathBuf]) -> Result<Loaded> {
         let bytes = bytes(file, room)?;
         room -= bytes.len() as u64;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-        let source = super::source(&text).map_err(|error| error.at(file.display()))?;
+        let source = content::source(&text).map_err(|error| error.at(file.display()))?;
         if files.len() > 1
             && let Some(original) = seen.insert(fingerprint(&source.data), file)
         {

@@ -12,6 +12,14 @@ const TITLE_LINES: usize = 200;
 const LONGEST_LINE: usize = 1 << 16;
 const MOST_FACTORS: usize = 64;
 
+pub fn records(text: &str, separator: u8) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes())
+}
+
 pub struct Columns {
     pub separator: u8,
     /// The offset at which the header's line ends.
@@ -39,7 +47,7 @@ impl Columns {
             // A quoted heading may hold a line end, so the header may be longer than its line.
             let rest = &text[start..text.floor_char_boundary(start + LONGEST_LINE)];
             let split = |separator: &u8| {
-                let mut records = super::records(rest, *separator);
+                let mut records = records(rest, *separator);
                 let cells = records.records().next()?.ok()?;
                 let end = start + records.position().byte() as usize;
                 cells

@@ -11,7 +11,7 @@ use csv::StringRecord;
 use super::text::place;
 use crate::error::{Context, Error, Result};
 use crate::record::Dataset;
-use header::Columns;
+use header::{Columns, records};
 use marks::{MarkVerdict, Marks};
 use reader::TableReader;
 
@@ -29,14 +29,6 @@ pub(super) fn read(text: &str) -> Result<Option<Dataset>> {
         }
         MarkVerdict::Unknown(offset, error) => Err(error.at(place(text, offset))),
     }
-}
-
-fn records(text: &str, separator: u8) -> csv::Reader<&[u8]> {
-    csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text.as_bytes())
 }
 
 fn rows(text: &str, header: &Columns, marks: Marks) -> Result<(Dataset, Marks)> {
