@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use strum::{IntoStaticStr, VariantArray};
 
 use super::{HostState, cmdline};
 use crate::prose::{count, one_line};
@@ -30,29 +31,64 @@ impl Display for Difference {
     }
 }
 
-type Fact = fn(&HostState) -> Option<String>;
+/// A fact of the platform, as against a mitigation's state.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub enum Fact {
+    #[strum(serialize = "CPU")]
+    Cpu,
+    Microcode,
+    Kernel,
+    Cmdline,
+    Distribution,
+    Hypervisor,
+    #[strum(serialize = "PCID")]
+    Pcid,
+    #[strum(serialize = "INVPCID")]
+    Invpcid,
+    #[strum(serialize = "SMT")]
+    Smt,
+    #[strum(serialize = "THP")]
+    Thp,
+    Governor,
+    #[strum(serialize = "CPU count")]
+    CpuCount,
+}
 
-/// The platform's facts, each with whether it takes a boot to change.
-const PLATFORM: [(&str, bool, Fact); 11] = [
-    ("CPU", true, |host| host.cpu.model.clone()),
-    ("microcode", true, |host| host.cpu.microcode.clone()),
-    ("kernel", true, |host| host.kernel.release.clone()),
-    ("cmdline", true, |host| {
-        let words = cmdline::public(host.kernel.cmdline.as_deref()?);
-        Some(if words.is_empty() {
-            "(default)".to_owned()
-        } else {
-            words
-        })
-    }),
-    ("distribution", true, |host| host.distribution.clone()),
-    ("hypervisor", true, |host| yes_no(host.hypervisor)),
-    ("PCID", true, |host| yes_no(host.cpu.pcid)),
-    ("INVPCID", true, |host| yes_no(host.cpu.invpcid)),
-    ("SMT", false, |host| host.smt.clone()),
-    ("THP", false, |host| host.thp.clone()),
-    ("governor", false, |host| host.governor.clone()),
-];
+impl Fact {
+    fn of(self, host: &HostState) -> Option<String> {
+        match self {
+            Self::Cpu => host.cpu.model.clone(),
+            Self::Microcode => host.cpu.microcode.clone(),
+            Self::Kernel => host.kernel.release.clone(),
+            Self::Cmdline => match cmdline::public(host.kernel.cmdline.as_deref()?) {
+                words if words.is_empty() => Some("(default)".to_owned()),
+                words => Some(words),
+            },
+            Self::Distribution => host.distribution.clone(),
+            Self::Hypervisor => yes_no(host.hypervisor),
+            Self::Pcid => yes_no(host.cpu.pcid),
+            Self::Invpcid => yes_no(host.cpu.invpcid),
+            Self::Smt => host.smt.clone(),
+            Self::Thp => host.thp.clone(),
+            Self::Governor => host.governor.clone(),
+            Self::CpuCount => host.cpu.count.map(|n| n.to_string()),
+        }
+    }
+
+    fn takes_a_boot(self) -> bool {
+        !matches!(
+            self,
+            Self::Smt | Self::Thp | Self::Governor | Self::CpuCount
+        )
+    }
+}
+
+impl Difference {
+    pub fn is(&self, fact: Fact) -> bool {
+        self.what == <&str>::from(fact)
+    }
+}
 
 fn yes_no(fact: Option<bool>) -> Option<String> {
     fact.map(|fact| if fact { "yes" } else { "no" }.to_owned())
@@ -97,16 +133,15 @@ impl HostState {
                     });
                 }
             };
-        for (what, boots, fact) in PLATFORM {
-            compare(what, &fact, false, boots);
-        }
-        if self.smt == after.smt {
-            compare(
-                "CPU count",
-                &|host| host.cpu.count.map(|n| n.to_string()),
-                false,
-                false,
-            );
+        for &fact in Fact::VARIANTS {
+            if fact != Fact::CpuCount || self.smt == after.smt {
+                compare(
+                    fact.into(),
+                    &|host| fact.of(host),
+                    false,
+                    fact.takes_a_boot(),
+                );
+            }
         }
         for name in self.rhel.keys() {
             compare(

@@ -1,6 +1,7 @@
 //! Made-up hosts for tests. The wording is the kernel's; no real machine was copied.
 
-use super::{HostState, Kernel, Vulnerability, cpuinfo};
+use super::state::Kernel;
+use super::{HostState, Vulnerability, cpu};
 
 /// `host` with these vulnerability files added or replaced.
 pub fn with(mut host: HostState, files: &[(&str, &str)]) -> HostState {
@@ -14,7 +15,7 @@ pub fn with(mut host: HostState, files: &[(&str, &str)]) -> HostState {
 
 pub fn x86(model: &str, flags: &str, files: &[(&str, &str)]) -> HostState {
     let host = HostState {
-        cpu: cpuinfo::parse(&format!(
+        cpu: cpu::parse(&format!(
             "processor: 0\nmodel name: {model}\nmicrocode: 0xf0\nflags: fpu {flags}\n"
         )),
         kernel: Kernel {

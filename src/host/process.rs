@@ -4,7 +4,7 @@ use rustix::process::{SpeculationFeature, speculative_feature_state};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{HostState, State};
+use super::{State, Vulnerability};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -54,7 +54,6 @@ const TASK_STATES: [(u32, [&str; 2], TaskState); 6] = [
     (9, ["thread force mitigated", "conditional force disabled"], TaskState::Forced),
 ];
 
-/// What a vulnerability file says of a fresh process, for a copy that has no process in it.
 #[rustfmt::skip]
 const IMPLIED: [(&str, &str, TaskState); 7] = [
     ("spec_store_bypass", "via prctl", TaskState::Off),
@@ -67,7 +66,7 @@ const IMPLIED: [(&str, &str, TaskState); 7] = [
 ];
 
 impl ProcessState {
-    pub(super) fn parse(status: &str) -> Self {
+    pub fn parse(status: &str) -> Self {
         let field = |key: &str| {
             status
                 .lines()
@@ -105,36 +104,11 @@ impl ProcessState {
     }
 }
 
-impl HostState {
-    /// Whether a process here can switch `ssbd`, `indirect-branch` or `seccomp`, and if not, why.
-    /// No other process factor depends on the kernel.
-    pub fn process_switch(&self, factor: &str) -> Result<(), String> {
-        let (state, file) = match factor {
-            "ssbd" => (self.process.store_bypass, "spec_store_bypass"),
-            "indirect-branch" => (self.process.indirect_branch, "spectre_v2"),
-            "seccomp" if self.process.seccomp == Some(Seccomp::Unsupported) => {
-                return Err("this kernel has no seccomp".to_owned());
-            }
-            _ => return Ok(()),
-        };
-        let why = match state.or_else(|| self.implied_task_state(file)) {
-            Some(TaskState::Off | TaskState::On) => return Ok(()),
-            Some(TaskState::NotAffected) => "the kernel says that this CPU does not need it",
-            Some(TaskState::Forced) => "a container or a seccomp filter has already forced it on",
-            Some(TaskState::OffForAll) => {
-                "it is off for every process (by a boot parameter, or the CPU lacks the control)"
-            }
-            Some(TaskState::OnForAll) => "it is on for every process",
-            Some(TaskState::Unsupported) => "this kernel has no per-process switch for it",
-            None => "the kernel does not say that a process can switch it",
-        };
-        Err(why.to_owned())
-    }
-
-    fn implied_task_state(&self, file: &str) -> Option<TaskState> {
-        let found = self.vulnerabilities.get(file)?;
+impl TaskState {
+    /// What a vulnerability file implies for a fresh process.
+    pub(super) fn implied_by(file: &str, found: &Vulnerability) -> Option<Self> {
         if found.state == State::NotAffected {
-            return Some(TaskState::NotAffected);
+            return Some(Self::NotAffected);
         }
         IMPLIED
             .iter()
@@ -146,23 +120,6 @@ impl HostState {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::made_up;
-
-    #[test]
-    fn a_container_that_forced_ssbd_on_outranks_sysfs() {
-        let mut host = made_up::skylake();
-        assert_eq!(host.process_switch("ssbd"), Ok(()));
-        host.process = ProcessState::parse(
-            "Pid:\t7\nSeccomp:\t2\nSpeculation_Store_Bypass:\tthread force mitigated\n",
-        );
-        assert!(
-            host.process_switch("ssbd")
-                .unwrap_err()
-                .contains("container")
-        );
-        assert_eq!(host.process_switch("indirect-branch"), Ok(()));
-        assert_eq!(host.process_switch("seccomp"), Ok(()));
-    }
 
     #[test]
     fn prctl_and_the_status_file_agree_on_this_machine() {

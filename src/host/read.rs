@@ -5,12 +5,13 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::{Arch, HostState, Kernel, ProcessState, Vulnerability, cpuinfo, digest};
+use super::mitigation::RHEL_SWITCHES;
+use super::state::Kernel;
+use super::{Arch, HostState, ProcessState, Vulnerability, cpu, digest};
 use crate::error::{Context, Error, Result};
 use crate::prose::one_line;
 
 const VULNERABILITIES: &str = "sys/devices/system/cpu/vulnerabilities";
-const RHEL_SWITCHES: [&str; 5] = ["pti", "ibrs", "ibpb", "retp", "ssbd"];
 /// A sysfs file is one page at most, and so is a command line.
 const LINE_BYTES: u64 = 4096;
 /// Enough for the cpuinfo of 4,096 CPUs.
@@ -23,7 +24,7 @@ impl HostState {
         let hint = "give a folder that holds a copy of a machine's proc/cpuinfo or \
                     sys/devices/system/cpu/vulnerabilities";
         let files = fs::canonicalize(root)
-            .map(Snapshot)
+            .map(HostFiles)
             .bad_input(format_args!("read {}", root.display()))
             .map_err(|error| error.hint(hint))?;
         let mut host = files.state()?;
@@ -57,15 +58,15 @@ impl HostState {
     }
 }
 
-struct Snapshot(PathBuf);
+struct HostFiles(PathBuf);
 
-impl Snapshot {
+impl HostFiles {
     fn state(&self) -> Result<HostState> {
         let kernel = Kernel {
             release: self.word("proc/sys/kernel/osrelease"),
             cmdline: self.line("proc/cmdline"),
         };
-        let mut cpu = cpuinfo::parse(&self.text("proc/cpuinfo", FILE_BYTES).unwrap_or_default());
+        let mut cpu = cpu::parse(&self.text("proc/cpuinfo", FILE_BYTES).unwrap_or_default());
         cpu.arch = cpu
             .arch
             .or_else(|| Arch::named_in(kernel.release.as_deref()?));
@@ -87,6 +88,7 @@ impl Snapshot {
             governor: self.word("sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
             vulnerabilities: self.vulnerabilities()?,
             rhel: RHEL_SWITCHES
+                .map(|(name, _)| name)
                 .into_iter()
                 .filter_map(|name| {
                     let value = self.word(format!("sys/kernel/debug/x86/{name}_enabled"))?;

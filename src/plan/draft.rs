@@ -8,6 +8,7 @@ use crate::agent::factor::{self, Factor, Kind};
 use crate::agent::workload::{self, Spec};
 use crate::error::{Error, Result};
 use crate::host::HostState;
+use crate::host::mitigation::{ALL_MITIGATIONS, breakdown};
 use crate::record::{Code, Design, Levels, Warning};
 
 #[derive(Debug, Clone, Default)]
@@ -189,9 +190,7 @@ impl Draft {
                 return Err(Error::usage(format!("factor {name} has no default levels"))
                     .hint(format!("give them: --vary {name}=A,B")));
             }
-            let of_guests =
-                matches!(factor.kind(), Kind::HostBoot(_) | Kind::Place) || name == "cpu";
-            if of_guests && self.targets.vm.is_none() {
+            if factor.kind().traits().needs_guest && self.targets.vm.is_none() {
                 return Err(Error::usage(format!("factor {name} needs a guest")).hint("add --vm"));
             }
         }
@@ -203,14 +202,14 @@ impl Draft {
             return Err(Error::usage("--breakdown chooses the factors itself")
                 .hint("leave out --vary and --level"));
         }
-        let items = factor::boot::breakdown(host);
-        if items.iter().all(|item| item.name == "mitigations") {
+        let items = breakdown(host);
+        if items.iter().all(|item| item.name == ALL_MITIGATIONS) {
             return Err(Error::failed("no mitigation that a boot can switch off runs here, so there is no bill to break down")
                 .hint("`spectax inspect` shows each one's state"));
         }
         self.variants = vec![Levels::default()];
         for item in items {
-            self.vary(&item.name, Some(&["on".to_owned(), "off".to_owned()]), None)?;
+            self.vary(item.name, Some(&["on".to_owned(), "off".to_owned()]), None)?;
             self.variants.push(Levels::from_iter([(item.name, "off")]));
         }
         Ok(())
@@ -220,23 +219,17 @@ impl Draft {
     fn each_protection_on(&mut self, host: &HostState) -> Result<Vec<Warning>> {
         let mut left_out = Vec::new();
         self.variants = vec![Levels::default()];
-        for protection in factor::process::all()
-            .iter()
-            .filter(|factor| factor.gives_up.is_some())
-        {
-            match host.process_switch(protection.name) {
-                Ok(()) => self.add_variant(&[(protection.name.to_owned(), "on".to_owned())])?,
-                Err(why) => left_out.push(format!(
+        for protection in factor::process::protections() {
+            match (protection.obstacle)(host) {
+                None => self.add_variant(&[(protection.name.to_owned(), "on".to_owned())])?,
+                Some(why) => left_out.push(format!(
                     "{} cannot be switched for one process here: {why}.",
                     protection.name
                 )),
             }
         }
-        let mut at_boot: Vec<String> = factor::boot::breakdown(host)
-            .into_iter()
-            .map(|item| item.name)
-            .collect();
-        at_boot.retain(|name| name != "mitigations");
+        let mut at_boot = Vec::from_iter(breakdown(host).iter().map(|item| item.name));
+        at_boot.retain(|name| *name != ALL_MITIGATIONS);
         if !at_boot.is_empty() {
             left_out.push(format!(
                 "Only a boot can switch {}. `spectax run --breakdown --vm` measures each in a guest, \

@@ -2,6 +2,7 @@
 //! is checked and completed into an `Experiment`.
 
 mod draft;
+mod experiment;
 mod file;
 mod machine;
 mod outline;
@@ -10,90 +11,7 @@ mod studies;
 mod variants;
 mod workloads;
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
-
 pub use draft::Draft;
+pub use experiment::{Experiment, Options, Targets};
 pub use machine::{Machine, Ssh};
 pub use studies::{STUDIES, Study};
-
-use crate::agent::factor::{Factor, Kind, Scope};
-use crate::agent::guest;
-use crate::agent::workload::{Role, Spec};
-use crate::record::{Design, Levels, Warning};
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Experiment {
-    pub targets: Targets,
-    pub options: Options,
-    pub design: Design,
-    pub factors: Vec<Factor>,
-    pub variants: Vec<Levels>,
-    pub workloads: Vec<Spec>,
-    /// The workloads that spectax added to keep watch, such as the control. They do not prolong a run.
-    pub companions: Vec<String>,
-    pub seed: u64,
-    /// What was left out, and how to measure it.
-    pub warnings: Vec<Warning>,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Targets {
-    pub on: Machine,
-    pub vm: Option<guest::Settings>,
-    /// The roles that have a machine of their own.
-    pub roles: BTreeMap<Role, Machine>,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Options {
-    pub rounds: Option<u32>,
-    pub budget: Option<Duration>,
-    pub precision: Option<f64>,
-    pub pin: Option<Vec<usize>>,
-    pub boot_timeout: Option<Duration>,
-    pub reboot_by_hand: bool,
-}
-
-impl Options {
-    pub const MOST_ROUNDS: u32 = 1_000_000;
-
-    pub fn precision(&self) -> f64 {
-        self.precision.unwrap_or(0.01)
-    }
-}
-
-impl Experiment {
-    /// The variant's levels of the factors of one kind.
-    pub fn levels_of(&self, variant: &Levels, wanted: impl Fn(Kind) -> bool) -> Levels {
-        variant.only(|name| {
-            self.factors
-                .iter()
-                .any(|factor| factor.name == name && wanted(factor.kind()))
-        })
-    }
-
-    /// Whether a real machine has to reboot.
-    pub fn reboots(&self) -> bool {
-        self.factors.iter().any(|factor| match factor.kind() {
-            Kind::Boot(_) => self.targets.vm.is_none(),
-            kind => matches!(kind, Kind::HostBoot(_)),
-        })
-    }
-
-    /// Whether each round takes boots, of a guest or of a machine.
-    pub fn boots(&self) -> bool {
-        self.factors
-            .iter()
-            .any(|factor| factor.kind().scope() == Scope::Boot)
-    }
-
-    /// The workloads that the user asked for.
-    pub fn subjects(&self) -> impl Iterator<Item = &Spec> {
-        self.workloads
-            .iter()
-            .filter(|spec| !self.companions.contains(&spec.name))
-    }
-}

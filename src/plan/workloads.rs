@@ -9,16 +9,11 @@ use crate::error::{Error, Result};
 
 const CONTROL: &str = "arithmetic";
 
-/// Shows what a simulated entry cost really added to a call.
-const NULL_CALL: &str = "syscall";
-
 /// The workloads, and the names of those that were added.
 pub fn complete(asked: Vec<Spec>, factors: &[Factor]) -> Result<(Vec<Spec>, Vec<String>)> {
     let mut workloads = uniquely_named(asked)?;
-    let mut wanted = Vec::new();
-    if factors.iter().any(|factor| factor.name == "entry-cost") {
-        wanted.push(NULL_CALL);
-    }
+    let simulated = factors.iter().filter_map(|f| f.kind().simulated());
+    let mut wanted = Vec::from_iter(simulated.map(|simulated| simulated.witness));
     // Watching a host must add no load to it.
     if !workloads.iter().all(Spec::only_watches) {
         wanted.push(CONTROL);

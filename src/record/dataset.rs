@@ -1,7 +1,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Levels, Row, Warning};
+use super::{Code, Levels, Row, Warning};
 use crate::host::HostState;
 
 /// The factor of `compare`.
@@ -86,6 +86,13 @@ impl Dataset {
     /// Whether the variants were measured apart, and not in rounds that they shared.
     pub fn is_apart(&self) -> bool {
         self.design == Design::Sides || self.samples.first().is_some_and(|s| s.round.is_none())
+    }
+
+    /// The codes of the warnings that touch this workload under any of these variants.
+    pub fn codes(&self, workload: &str, variants: &[&Levels]) -> Vec<Code> {
+        let touches = |warning: &&Warning| variants.iter().any(|v| warning.touches(workload, v));
+        let codes = self.warnings.iter().filter(touches).map(|w| w.code);
+        IndexSet::<Code>::from_iter(codes).into_iter().collect()
     }
 
     /// The index of `row`, which is added if it is new.

@@ -9,11 +9,44 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Levels(pub IndexMap<String, Option<String>>);
 
+/// A level as a switch reads it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Level<'a> {
+    Off,
+    /// For a boot factor, the kernel's own choice.
+    On,
+    /// On, even where the kernel sees no need.
+    Force,
+    Other(&'a str),
+}
+
+impl<'a> Level<'a> {
+    pub fn text(self) -> &'a str {
+        match self {
+            Self::Off => "off",
+            Self::On => "on",
+            Self::Force => "force",
+            Self::Other(text) => text,
+        }
+    }
+}
+
+impl<'a> From<&'a str> for Level<'a> {
+    fn from(text: &'a str) -> Self {
+        let mut named = [Self::Off, Self::On, Self::Force].into_iter();
+        (named.find(|level| level.text() == text)).unwrap_or(Self::Other(text))
+    }
+}
+
 pub type LevelsKey = Vec<(String, String)>;
 
 impl Levels {
     pub fn get(&self, factor: &str) -> Option<&str> {
         self.0.get(factor)?.as_deref()
+    }
+
+    pub fn is(&self, factor: &str, level: Level) -> bool {
+        self.get(factor) == Some(level.text())
     }
 
     pub fn set(&mut self, factor: &str, level: &str) {

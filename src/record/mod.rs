@@ -1,13 +1,15 @@
-//! The words that every stage shares: levels, rows, samples and warnings. No I/O.
+//! The words that every stage shares (levels, rows, samples and warnings), and the files that hold them.
 
 mod dataset;
 pub mod import;
 mod levels;
 pub mod results;
 mod row;
+mod unit;
 mod warning;
 
 pub use dataset::{Dataset, Design, FactorInfo, MOST_FAILED, SIDE, Sample, Variant};
-pub use levels::{Levels, LevelsKey};
+pub use levels::{Level, Levels, LevelsKey};
 pub use row::{Better, Row};
+pub use unit::Unit;
 pub use warning::{Code, Warning};

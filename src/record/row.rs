@@ -1,6 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Unit;
+
 /// The direction in which a metric improves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -15,7 +17,8 @@ pub struct Row {
     pub workload: String,
     pub metric: String,
     /// `s`, `1/s`, `B/s`, `B`, `count`, or the source's own.
-    pub unit: String,
+    #[schemars(with = "String")]
+    pub unit: Unit,
     pub better: Better,
     /// One of the workload's headline metrics.
     pub primary: bool,
@@ -26,15 +29,16 @@ pub struct Row {
 impl Row {
     /// A row that is neither primary nor a control. Rates are better higher, all else lower.
     pub fn new(workload: &str, metric: &str, unit: &str) -> Self {
+        let unit = Unit::from(unit.to_owned());
         Self {
             workload: workload.to_owned(),
             metric: metric.to_owned(),
-            unit: unit.to_owned(),
-            better: if unit.ends_with("/s") {
+            better: if unit.is_rate() {
                 Better::Higher
             } else {
                 Better::Lower
             },
+            unit,
             primary: false,
             control: false,
         }

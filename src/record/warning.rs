@@ -5,9 +5,21 @@ use super::Levels;
 
 /// A warning's code. More may be added, and none is ever renamed.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 #[schemars(with = "String")]
 pub enum Code {
     Emulated,
@@ -46,11 +58,8 @@ impl Code {
     pub const ARTIFICIAL: [Self; 3] = [Self::Emulated, Self::Simulated, Self::Forced];
 
     /// The code as JSON spells it.
-    pub fn name(self) -> String {
-        serde_json::to_value(self)
-            .ok()
-            .and_then(|code| code.as_str().map(str::to_owned))
-            .unwrap_or_default()
+    pub fn name(self) -> &'static str {
+        self.into()
     }
 }
 
@@ -65,6 +74,9 @@ pub struct Warning {
     /// Only comparisons in which a side has all these levels, if given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub levels: Option<Levels>,
+    /// For a message whose figures change from round to round, words of it that do not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
 }
 
 impl Warning {
@@ -74,6 +86,7 @@ impl Warning {
             message: message.into(),
             workload: None,
             levels: None,
+            subject: None,
         }
     }
 
@@ -84,17 +97,50 @@ impl Warning {
             && wanted.all(|(factor, level)| levels.get(factor) == Some(level))
     }
 
-    pub fn of_workload(self, workload: &str) -> Self {
-        Self {
-            workload: Some(workload.to_owned()),
-            ..self
-        }
+    /// Whether it adds nothing to `old`. One from a results file has its subject only in its message.
+    pub fn repeats(&self, old: &Self) -> bool {
+        let same_subject = |own: &String| old.subject == self.subject || old.message.contains(own);
+        (self.code, &self.workload, &self.levels) == (old.code, &old.workload, &old.levels)
+            && (self.message == old.message || self.subject.as_ref().is_some_and(same_subject))
     }
 
-    pub fn of_levels(self, levels: Levels) -> Self {
-        Self {
-            levels: Some(levels),
-            ..self
-        }
+    pub fn about(mut self, subject: impl Into<String>) -> Self {
+        self.subject = Some(subject.into());
+        self
+    }
+
+    pub fn of_workload(mut self, workload: &str) -> Self {
+        self.workload = Some(workload.to_owned());
+        self
+    }
+
+    pub fn of_levels(mut self, levels: Levels) -> Self {
+        self.levels = Some(levels);
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::results::Record;
+
+    #[test]
+    fn a_warning_is_known_by_its_subject_also_after_a_resume() {
+        let noisy = |who, share| Warning::new(Code::Noisy, format!("{who} {share}%")).about(who);
+        let line = serde_json::to_string(&Record::Warning(noisy("Others used", 30))).unwrap();
+        assert_eq!(
+            line,
+            r#"{"warning":{"code":"noisy","message":"Others used 30%"}}"#
+        );
+        let Record::Warning(old) = serde_json::from_str(&line).unwrap() else {
+            unreachable!()
+        };
+        assert!(noisy("Others used", 41).repeats(&old));
+        assert!(!noisy("The hypervisor took", 30).repeats(&old));
+        assert!(!noisy("Others used", 30).of_workload("udp").repeats(&old));
+        let note = |message| Warning::new(Code::Note, message);
+        assert!(note("on ext4").repeats(&note("on ext4")));
+        assert!(!note("on ext4").repeats(&note("on ext2")));
     }
 }

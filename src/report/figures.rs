@@ -1,5 +1,7 @@
 //! Numbers as people read them.
 
+use crate::record::Unit;
+
 const SECONDS: [(f64, &str); 4] = [(1e-9, "ns"), (1e-6, "µs"), (1e-3, "ms"), (1.0, "s")];
 const DECIMAL: [(f64, &str); 5] = [(1.0, ""), (1e3, "k"), (1e6, "M"), (1e9, "G"), (1e12, "T")];
 const BINARY: [(f64, &str); 5] = [
@@ -11,7 +13,7 @@ const BINARY: [(f64, &str); 5] = [
 ];
 
 /// Values to be read side by side. They share a scale unless they lie far apart.
-pub fn values<const N: usize>(values: [f64; N], unit: &str) -> [String; N] {
+pub fn values<const N: usize>(values: [f64; N], unit: &Unit) -> [String; N] {
     let sizes = values
         .iter()
         .map(|value| value.abs())
@@ -23,17 +25,17 @@ pub fn values<const N: usize>(values: [f64; N], unit: &str) -> [String; N] {
     })
 }
 
-fn scaled(value: f64, size: f64, unit: &str) -> String {
+fn scaled(value: f64, size: f64, unit: &Unit) -> String {
     let (scales, suffix): (&[(f64, &str)], &str) = match unit {
-        "s" => (&SECONDS, ""),
-        "1/s" => (&DECIMAL, "/s"),
-        "B" | "B/s" => (&BINARY, unit),
-        "count" => (&DECIMAL, ""),
-        _ => (&DECIMAL[..1], unit),
+        Unit::Seconds => (&SECONDS, ""),
+        Unit::PerSecond => (&DECIMAL, "/s"),
+        Unit::Bytes | Unit::BytesPerSecond => (&BINARY, unit.as_str()),
+        Unit::Count => (&DECIMAL, ""),
+        Unit::Other(name) => (&DECIMAL[..1], name),
     };
     let fitting = scales.iter().rfind(|(scale, _)| size >= scale * 0.9995);
     let (scale, prefix) = fitting.unwrap_or(&scales[0]);
-    let whole = *scale == 1.0 && matches!(unit, "count" | "B") && value.fract() == 0.0;
+    let whole = *scale == 1.0 && matches!(unit, Unit::Count | Unit::Bytes) && value.fract() == 0.0;
     let number = if whole {
         value.to_string()
     } else {
@@ -94,6 +96,10 @@ pub fn share(share: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn values<const N: usize>(values: [f64; N], unit: &str) -> [String; N] {
+        super::values(values, &unit.to_owned().into())
+    }
 
     #[test]
     fn units_are_scaled() {

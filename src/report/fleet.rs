@@ -3,9 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use crate::answer::analysis::{Comparison, Reason, Report, Summary};
-use crate::answer::fleet::Fleet;
-use crate::answer::fleet::Group;
-use crate::answer::fleet::{Found, Outlier};
+use crate::answer::fleet::{Fleet, Found, Group, Outlier};
 use crate::host::State;
 use crate::prose::{count, list};
 use crate::report::figures::{change, interval, values};
@@ -38,7 +36,7 @@ pub fn view(fleet: &Fleet) -> View {
             let more = lines.split_off(LINES).len();
             lines.push(format!("{more} more: `--format json` has them all."));
         }
-        warnings.extend(lines.into_iter().map(|line| (kind.to_owned(), line)));
+        warnings.extend(lines.into_iter().map(|line| (kind, line)));
     }
     warnings.extend(
         fleet

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::agent::factor::Scope;
-use crate::agent::factor::boot;
+use crate::agent::factor::{Scope, process, system};
+use crate::host::mitigation::{self, RHEL_SWITCHES};
 use crate::host::{Activity, HostState, Weakness};
 
 /// The output of `spectax inspect --format json`.
@@ -42,15 +42,6 @@ pub struct Switch {
     pub gives_up: Option<&'static str>,
 }
 
-/// RHEL's run-time switches, each with the boot factor for the same protection.
-const RHEL: [(&str, &str); 5] = [
-    ("pti", "pti"),
-    ("ibrs", "spectre_v2"),
-    ("ibpb", "spectre_v2_user"),
-    ("retp", "spectre_v2"),
-    ("ssbd", "ssb"),
-];
-
 impl<'a> Inspection<'a> {
     pub fn of(host: &'a HostState) -> Self {
         let unreported_pti = host.pti_active == Some(true) && host.text("meltdown").is_none();
@@ -62,12 +53,11 @@ impl<'a> Inspection<'a> {
                 title: Weakness::find(name).map(|known| known.title),
                 activity: host.activity(name),
                 pays: Weakness::find(name).map(|known| known.pays),
-                factor: boot::for_file(name, host).map(|factor| factor.name),
+                factor: mitigation::for_file(name, host).map(|factor| factor.name),
             })
             .collect();
-        let process = ["ssbd", "indirect-branch", "seccomp"]
-            .map(|name| Switch::new(name, Scope::Process, host.process_switch(name).err()));
-        let switches = (process.into_iter())
+        let switches = process::protections()
+            .map(|factor| Switch::new(factor.name, Scope::Process, (factor.obstacle)(host)))
             .chain(system_switches(host))
             .chain(boot_switches(host))
             .collect();
@@ -81,49 +71,42 @@ impl<'a> Inspection<'a> {
 }
 
 impl Switch {
-    fn new(factor: &str, scope: Scope, reason: Option<String>) -> Self {
-        let consent = match scope {
-            Scope::Process => "",
-            Scope::System => " --allow-system-changes",
-            Scope::Boot => " --allow-reboot",
-        };
+    fn new(factor: &str, scope: Scope, reason: Option<&str>) -> Self {
+        let consent = scope
+            .consent()
+            .map(|flag| format!(" {flag}"))
+            .unwrap_or_default();
         Self {
             factor: factor.to_owned(),
             scope,
             command: reason
                 .is_none()
                 .then(|| format!("spectax run --vary {factor}{consent}")),
-            reason,
+            reason: reason.map(str::to_owned),
             gives_up: None,
         }
     }
 }
 
 fn system_switches(host: &HostState) -> Vec<Switch> {
-    let smt = match host.smt.as_deref() {
-        Some("forceoff") => Some("it is off until the next boot"),
-        Some("notsupported") => Some("the kernel sees one thread on each core"),
-        Some("notimplemented") | None => Some("the kernel shows no switch for it"),
-        Some(_) => None,
-    };
-    let thp = host
-        .thp
-        .is_none()
-        .then_some("the kernel shows no switch for it");
-    let mut switches = Vec::from_iter(
-        [("smt", smt), ("thp", thp)]
-            .map(|(name, why)| Switch::new(name, Scope::System, why.map(str::to_owned))),
-    );
+    let listed = system::all().iter().filter_map(|factor| {
+        Some(Switch::new(
+            factor.name,
+            Scope::System,
+            (factor.obstacle?)(host),
+        ))
+    });
+    let mut switches = Vec::from_iter(listed);
     if host.rhel.is_empty() && host.kernel.is_old_rhel() {
         let why = "no switch was found: only root can read debugfs, and it must be mounted";
-        switches.push(Switch::new("rhel.pti", Scope::System, Some(why.to_owned())));
+        switches.push(Switch::new("rhel.pti", Scope::System, Some(why)));
     }
-    for (name, protection) in RHEL
+    for (name, protection) in RHEL_SWITCHES
         .iter()
         .filter(|(name, _)| host.rhel.contains_key(*name))
     {
         switches.push(Switch {
-            gives_up: boot::find(protection).and_then(|factor| factor.gives_up),
+            gives_up: mitigation::find(protection).and_then(|factor| factor.traits.gives_up),
             ..Switch::new(&format!("rhel.{name}"), Scope::System, None)
         });
     }
@@ -132,13 +115,15 @@ fn system_switches(host: &HostState) -> Vec<Switch> {
 
 /// Only those that this host shows something of: a copy may lack most of its files.
 fn boot_switches(host: &HostState) -> impl Iterator<Item = Switch> {
-    let shown = boot::all().iter().filter(|factor| factor.is_shown_by(host));
+    let shown = mitigation::all()
+        .iter()
+        .filter(|factor| factor.is_shown_by(host));
     shown.map(|factor| Switch {
-        gives_up: factor.gives_up,
+        gives_up: factor.traits.gives_up,
         ..Switch::new(
             factor.name,
             Scope::Boot,
-            boot::no_effect_advice(factor.name, host),
+            mitigation::no_effect_advice(factor.name, host).as_deref(),
         )
     })
 }

@@ -1,7 +1,5 @@
 //! An inspection in Prometheus's text format, for node_exporter's text-file collector.
 
-use serde::Serialize;
-
 use super::inspect::Inspection;
 use crate::host::Activity;
 use crate::prose::one_line;
@@ -54,17 +52,14 @@ pub fn render(inspection: &Inspection) -> String {
         );
     }
     let files = host.vulnerabilities.iter().map(|(name, found)| {
-        let (state, activity) = (word(found.state), word(host.activity(name)));
+        let [state, activity]: [&str; 2] = [found.state.into(), host.activity(name).into()];
         let pairs = [
-            ("name", name),
-            ("state", &state),
-            ("activity", &activity),
+            ("name", name.as_str()),
+            ("state", state),
+            ("activity", activity),
             ("text", &found.text),
         ];
-        (
-            labels(&pairs.map(|(key, value)| (key, value.as_str()))),
-            true,
-        )
+        (labels(&pairs), true)
     });
     gauge(
         "vulnerability_info",
@@ -96,10 +91,4 @@ fn labels(pairs: &[(&str, &str)]) -> String {
         )
     };
     format!("{{{}}}", Vec::from_iter(pairs.iter().map(pair)).join(","))
-}
-
-/// An enum's value as the JSON spells it.
-fn word(value: impl Serialize) -> String {
-    let value = serde_json::to_value(value).unwrap_or_default();
-    value.as_str().unwrap_or_default().to_owned()
 }

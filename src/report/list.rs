@@ -5,8 +5,7 @@ use serde::Serialize;
 
 use super::inspect::Inspection;
 use super::inspect_text::{self, BOLD};
-use crate::agent::factor;
-use crate::agent::factor::Scope;
+use crate::agent::factor::{self, Scope};
 use crate::agent::workload;
 use crate::error::Result;
 use crate::host::HostState;

@@ -1,6 +1,7 @@
 //! An analysis as text, in each format. No I/O.
 
 mod blocks;
+mod compose;
 mod conclusion;
 pub mod csv;
 pub mod figures;

@@ -2,17 +2,16 @@
 
 use std::time::Duration;
 
-use crate::answer::predict::{Forecast, Prediction};
-use crate::answer::predict::{Part, Source};
+use crate::answer::predict::{Forecast, Part, Prediction, Source};
 use crate::host::HostState;
 use crate::prose::printable;
 use crate::quantity::about;
-use crate::record::Code;
+use crate::record::{Code, Unit};
 use crate::report::figures::{change, interval, rough, values};
 use crate::report::{Block, Line, View};
 
 pub fn view(forecast: &Forecast, host: &HostState) -> View {
-    let [resident] = values([forecast.resident], "B");
+    let [resident] = values([forecast.resident], &Unit::Bytes);
     let watched = format!(
         "Watched {} for {}: {} of a CPU, {resident} resident.",
         subject(forecast),
@@ -55,15 +54,15 @@ fn block(prediction: &Prediction) -> Block {
     let part = |part: &Part| {
         let figure = |value: Option<f64>, unit| {
             value
-                .map(|value| values([value], unit).concat())
+                .map(|value| values([value], &unit).concat())
                 .unwrap_or_default()
         };
         let share = part.rate.map(|_| change(part.change)).unwrap_or_default();
-        let cost = figure(part.cost, "s").replace('-', "−");
+        let cost = figure(part.cost, Unit::Seconds).replace('-', "−");
         line(
             label(part.source),
             [
-                figure(part.rate, "1/s"),
+                figure(part.rate, Unit::PerSecond),
                 cost,
                 share,
                 part.interval.map(interval).unwrap_or_default(),

@@ -1,9 +1,6 @@
 //! What a report says, before any format lays it out. Its text is raw: each format escapes it.
 
-use super::{blocks, conclusion, notes};
-use crate::answer::analysis::{Judgement, Report, Verdict};
-use crate::prose::list;
-use crate::record::{Code, Dataset};
+use crate::answer::analysis::Judgement;
 
 pub struct View {
     /// The machine or machines.
@@ -12,7 +9,7 @@ pub struct View {
     /// The key to the tables' marks, and what each protection that costs is for.
     pub notes: Vec<String>,
     /// Code and message.
-    pub warnings: Vec<(String, String)>,
+    pub warnings: Vec<(&'static str, String)>,
     /// The answer, in plain sentences.
     pub conclusion: String,
 }
@@ -35,39 +32,6 @@ pub struct Line {
     pub outcome: Option<Judgement>,
     /// A word or two after the verdict.
     pub remark: String,
-}
-
-impl View {
-    pub fn new(report: &Report, data: &Dataset) -> Self {
-        let blocks = blocks::blocks(report, data);
-        let mut warnings: Vec<_> = report.warnings.iter().collect();
-        warnings.sort_by_key(|warning| warning.code == Code::Note);
-        Self {
-            hosts: hosts(report),
-            notes: notes::notes(report, data, &blocks),
-            warnings: warnings
-                .iter()
-                .map(|w| (w.code.name(), w.message.clone()))
-                .collect(),
-            conclusion: conclusion::conclusion(report, data),
-            blocks,
-        }
-    }
-}
-
-/// One line if all variants ran on the same machine, else one for each machine.
-fn hosts(report: &Report) -> Vec<String> {
-    let mut machines = indexmap::IndexMap::<String, Vec<String>>::new();
-    for host in &report.hosts {
-        let variants = machines.entry(host.state.headline()).or_default();
-        variants.push(host.levels.to_string());
-    }
-    machines.shift_remove("");
-    if machines.len() == 1 {
-        return machines.into_keys().collect();
-    }
-    let line = |(machine, variants)| format!("{}: {machine}", list(variants, 1));
-    machines.into_iter().map(line).collect()
 }
 
 impl Block {
@@ -108,13 +72,7 @@ impl Block {
 
 impl Line {
     pub fn verdict(&self) -> &'static str {
-        match self.outcome.as_ref().map(|outcome| outcome.verdict) {
-            Some(Verdict::Same) => "same",
-            Some(Verdict::Worse) => "worse",
-            Some(Verdict::Better) => "better",
-            Some(Verdict::Unclear) => "unclear",
-            None => "",
-        }
+        (self.outcome.as_ref()).map_or("", |outcome| outcome.verdict.into())
     }
 
     /// The remark as it follows the verdict.

@@ -1,25 +1,15 @@
 //! Whether an experiment's switches change anything on its target, and what they are worth.
 
-use crate::agent::factor::{self, Factor, HOST_PREFIX, Kind};
+use crate::agent::factor::{Factor, Kind};
 use crate::error::{Error, Result};
 use crate::host::HostState;
 use crate::plan::Experiment;
-use crate::quantity;
-use crate::record::{Code, Dataset, Levels, Warning};
+use crate::record::{Dataset, Warning};
 
 /// What is known from the experiment alone.
 pub fn caveats(experiment: &Experiment) -> Vec<Warning> {
-    let levels = experiment
-        .variants
-        .iter()
-        .filter_map(|variant| variant.get("entry-cost"));
-    let injected =
-        levels.filter(|level| quantity::duration(level).is_ok_and(|cost| !cost.is_zero()));
-    let simulated = injected.map(|level| {
-        let message =
-            "entry-cost is injected by a seccomp filter. It is not a cost that this hardware pays.";
-        Warning::new(Code::Simulated, message).of_levels(Levels::from_iter([("entry-cost", level)]))
-    });
+    let simulated = (experiment.factors.iter())
+        .flat_map(|factor| factor.simulation_warnings(&experiment.variants));
     simulated
         .chain(experiment.warnings.iter().cloned())
         .collect()
@@ -31,7 +21,7 @@ pub fn check_beforehand(experiment: &Experiment, machine: &HostState) -> Result<
     let on_machine = |factor: &Factor| {
         experiment.targets.vm.is_none() || matches!(factor.kind(), Kind::HostBoot(_))
     };
-    let pointless = |factor: &Factor| why_not(factor, machine).filter(|_| on_machine(factor));
+    let pointless = |factor: &Factor| factor.obstacle(machine).filter(|_| on_machine(factor));
     match varied(experiment)
         .map(pointless)
         .collect::<Option<Vec<String>>>()
@@ -55,7 +45,7 @@ pub fn check_states(experiment: &Experiment, data: &Dataset) -> Result<()> {
         return Ok(());
     }
     let reasons: Vec<String> = varied(experiment)
-        .filter_map(|factor| why_not(factor, first.host.as_ref()?))
+        .filter_map(|factor| factor.obstacle(first.host.as_ref()?))
         .collect();
     Err(no_effect(experiment, &reasons))
 }
@@ -65,22 +55,6 @@ fn varied(experiment: &Experiment) -> impl Iterator<Item = &Factor> {
         .factors
         .iter()
         .filter(|factor| factor.levels.len() > 1)
-}
-
-fn why_not(factor: &Factor, host: &HostState) -> Option<String> {
-    let plain = factor
-        .levels
-        .iter()
-        .all(|level| level == "off" || level == "on");
-    match factor.kind() {
-        Kind::Process(process) if process.gives_up.is_some() => {
-            host.process_switch(&factor.name).err()
-        }
-        Kind::Boot(_) | Kind::HostBoot(_) if plain => {
-            factor::boot::no_effect_advice(factor.name.trim_start_matches(HOST_PREFIX), host)
-        }
-        _ => None,
-    }
 }
 
 fn no_effect(experiment: &Experiment, reasons: &[String]) -> Error {

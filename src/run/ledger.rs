@@ -53,14 +53,9 @@ impl<'a> Ledger<'a> {
 
     /// Keeps the first of the warnings that differ only in their figures.
     pub fn warn_all(&mut self, warnings: impl IntoIterator<Item = Warning>) -> Result<()> {
-        let words = |message: &str| message.replace(|c: char| c.is_ascii_digit() || c == '.', "");
         for mut warning in warnings {
             warning.levels = warning.levels.map(|levels| self.experiment.labels(&levels));
-            let repeats = |old: &Warning| {
-                (old.code, &old.workload, &old.levels)
-                    == (warning.code, &warning.workload, &warning.levels)
-                    && words(&old.message) == words(&warning.message)
-            };
+            let repeats = |old: &Warning| warning.repeats(old);
             if !self.so_far().data.warnings.iter().any(repeats) {
                 self.append(Record::Warning(warning))?;
             }
@@ -199,7 +194,7 @@ impl<'a> Ledger<'a> {
             .filter(|(seconds, most, _)| total >= ENOUGH_CPU_SECONDS && seconds / total > *most);
         self.warn_all(high.map(|(seconds, _, who)| {
             let share = 100.0 * seconds / total;
-            Warning::new(Code::Noisy, format!("{who} {share:.0}% of the CPU time during the run. The shuffled order keeps that from passing for a cost, but it widens the intervals."))
+            Warning::new(Code::Noisy, format!("{who} {share:.0}% of the CPU time during the run. The shuffled order keeps that from passing for a cost, but it widens the intervals.")).about(who)
         }))
     }
 }

@@ -6,12 +6,14 @@ pub mod system;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use crate::error::{Error, Result};
-use crate::record::FactorInfo;
+use crate::host::mitigation::{self, BootFactor};
+use crate::host::{Arch, Fact, HostState, Traits};
+use crate::record::{Code, FactorInfo, Level, Levels, Warning};
 use crate::suggest;
-use boot::BootFactor;
-use process::ProcessFactor;
+use process::{ProcessFactor, Simulated};
 use system::{OwnFactor, SystemFactor};
 
 /// With `--vm`, whether the work runs in the guest or on the machine under it.
@@ -31,12 +33,23 @@ pub struct Factor {
 }
 
 /// What must restart for a factor to change.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
     Process,
     System,
     Boot,
+}
+
+impl Scope {
+    /// The flag that allows such a change on a real machine.
+    pub fn consent(self) -> Option<&'static str> {
+        match self {
+            Self::Process => None,
+            Self::System => Some("--allow-system-changes"),
+            Self::Boot => Some("--allow-reboot"),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -63,12 +76,12 @@ impl Kind {
             Ok((name, Self::Process(factor)))
         } else if let Some(factor) = system::find(&name) {
             Ok((name, Self::System(factor)))
-        } else if let Some(factor) = boot::find(&name) {
+        } else if let Some(factor) = mitigation::find(&name) {
             Ok((factor.name.to_owned(), Self::Boot(factor)))
         } else if name == "host.cpu" {
             Err(Error::usage("a host's CPU cannot be varied")
                 .hint("`cpu` varies the guest's model"))
-        } else if let Some(factor) = name.strip_prefix(HOST_PREFIX).and_then(boot::find) {
+        } else if let Some(factor) = name.strip_prefix(HOST_PREFIX).and_then(mitigation::find) {
             Ok((
                 format!("{HOST_PREFIX}{}", factor.name),
                 Self::HostBoot(factor),
@@ -76,7 +89,7 @@ impl Kind {
         } else if name == PLACE {
             Ok((name, Self::Place))
         } else {
-            let hosts: Vec<String> = boot::all()
+            let hosts: Vec<String> = mitigation::all()
                 .iter()
                 .map(|factor| format!("{HOST_PREFIX}{}", factor.name))
                 .collect();
@@ -94,7 +107,7 @@ impl Kind {
         let system = system::all()
             .iter()
             .map(|factor| (factor.name, Self::System(factor)));
-        let boot = boot::all()
+        let boot = mitigation::all()
             .iter()
             .map(|factor| (factor.name, Self::Boot(factor)));
         process
@@ -108,6 +121,33 @@ impl Kind {
             Self::Process(_) => Scope::Process,
             Self::System(_) | Self::Own => Scope::System,
             Self::Boot(_) | Self::HostBoot(_) | Self::Place => Scope::Boot,
+        }
+    }
+
+    pub fn traits(self) -> Traits {
+        match self {
+            Self::Process(factor) => factor.traits,
+            Self::System(factor) => factor.traits,
+            // It may well be a governor.
+            Self::Own => Traits::NONE.moves_controls(),
+            Self::Boot(factor) => factor.traits,
+            // A guest's own kernel entries do not show what its host pays.
+            Self::HostBoot(factor) => Traits {
+                needs_guest: true,
+                paid_at_entry: false,
+                ..factor.traits
+            },
+            Self::Place => Traits {
+                needs_guest: true,
+                ..Traits::NONE.moves_controls().explains(Fact::VARIANTS)
+            },
+        }
+    }
+
+    pub fn simulated(self) -> Option<&'static Simulated> {
+        match self {
+            Self::Process(factor) => factor.simulated.as_ref(),
+            _ => None,
         }
     }
 
@@ -139,12 +179,20 @@ impl Kind {
             Self::Own => process::any_text(level),
             Self::Boot(factor) | Self::HostBoot(factor) => {
                 let level = process::off_or_on(level).unwrap_or_else(|_| level.trim().to_owned());
-                factor.check_level(&level).map(|()| level)
+                boot::check_level(factor, &level).map(|()| level)
             }
             Self::Place => {
                 suggest::one_of("level", level, PLACES.iter().copied()).map(str::to_owned)
             }
         }
+    }
+}
+
+/// What the factor of this name in a results file declares. A table's column declares nothing.
+pub fn traits(name: &str) -> Traits {
+    match Kind::find(name) {
+        Ok((usual, kind)) if usual == name => kind.traits(),
+        _ => Traits::NONE,
     }
 }
 
@@ -158,35 +206,39 @@ impl Factor {
 
     /// What a report needs to know of it.
     pub fn info(&self) -> FactorInfo {
-        let (name, plain) = (self.name.clone(), FactorInfo::default());
-        match self.kind() {
-            Kind::Process(factor) => FactorInfo {
-                name,
-                gives_up: factor.gives_up.map(str::to_owned),
-                ..plain
-            },
-            Kind::System(factor) => FactorInfo {
-                name,
-                gives_up: factor.gives_up.map(str::to_owned),
-                moves_controls: factor.moves_controls,
-                ..plain
-            },
-            // It may well be a governor.
-            Kind::Own => FactorInfo {
-                name,
-                moves_controls: true,
-                ..plain
-            },
-            Kind::Boot(factor) | Kind::HostBoot(factor) => FactorInfo {
-                name,
-                ..boot::info(factor)
-            },
-            Kind::Place => FactorInfo {
-                name,
-                moves_controls: true,
-                boots: true,
-                ..plain
-            },
+        let kind = self.kind();
+        let spelling = match kind {
+            Kind::Boot(factor) | Kind::HostBoot(factor) => factor.spelling(Arch::native()),
+            _ => None,
+        };
+        FactorInfo {
+            name: self.name.clone(),
+            gives_up: kind.traits().gives_up.map(str::to_owned),
+            parameter: spelling.map(|spelling| spelling.off.to_owned()),
+            moves_controls: kind.traits().moves_controls,
+            boots: kind.scope() == Scope::Boot,
         }
+    }
+
+    /// Why its levels would all be the same on this host.
+    pub fn obstacle(&self, host: &HostState) -> Option<String> {
+        let is_plain = |level: &String| matches!(level.as_str().into(), Level::Off | Level::On);
+        match self.kind() {
+            Kind::Process(factor) => (factor.obstacle)(host).map(str::to_owned),
+            Kind::Boot(factor) | Kind::HostBoot(factor) if self.levels.iter().all(is_plain) => {
+                mitigation::no_effect_advice(factor.name, host)
+            }
+            _ => None,
+        }
+    }
+
+    /// One for each of its levels among `variants` that injects a cost.
+    pub fn simulation_warnings(&self, variants: &[Levels]) -> Vec<Warning> {
+        let warning = |variant: &Levels| {
+            let (simulated, level) = (self.kind().simulated()?, variant.get(&self.name)?);
+            let warning = Warning::new(Code::Simulated, simulated.warning);
+            (simulated.injects)(level).then(|| warning.of_levels(variant.only(|f| f == self.name)))
+        };
+        variants.iter().filter_map(warning).collect()
     }
 }

@@ -38,7 +38,7 @@ impl SharedRoot {
                  included), which reach the guest through 9p and not from a disk; files in \
                  $TMPDIR are on a real file system"
             );
-            Warning::new(Code::SharedFiles, message)
+            Warning::new(Code::SharedFiles, message).about("the host's files")
         })
     }
 }

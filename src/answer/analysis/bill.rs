@@ -8,10 +8,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cells::{Cell, Cells, across_rounds};
-use super::findings::Comparison;
-use super::pairs::ALL_MITIGATIONS;
+use super::comparison::Comparison;
 use super::verdict::{Judgement, Verdict};
 use crate::estimate::{Estimate, mean};
+use crate::host::mitigation::ALL_MITIGATIONS;
 use crate::record::{Better, Dataset, Design, Row};
 
 /// What the default boot's mitigations cost one primary metric, one by one.

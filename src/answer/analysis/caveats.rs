@@ -5,13 +5,14 @@ use std::cmp::Ordering;
 use indexmap::{IndexMap, IndexSet};
 
 use super::cells::{Cell, Cells};
+use super::comparison::Comparison;
 use super::contrast::Reason;
 use super::drift::Controls;
-use super::findings::{Caveat, Comparison, Pairing, Report};
+use super::findings::{Caveat, Pairing, Report};
 use super::pairs::Pair;
 use super::verdict::Verdict;
 use super::{hosts, protection};
-use crate::record::{Code, Dataset, Levels, Warning};
+use crate::record::{Code, Dataset, Warning};
 
 /// Without an interval, only a gain of this size in logs counts as clear.
 const PLAIN_GAIN: f64 = 0.2;
@@ -24,14 +25,6 @@ const SINGLE_BOOT: &str = "The sides differ in what only a boot can change, and 
 const UNPAIRED: &str = "The sides were not measured in shuffled pairs, so whatever else changed \
     between them counts as part of the change, and the intervals may be too narrow. `spectax run` \
     interleaves them.";
-
-/// The codes of the recorded warnings that touch this workload under any of these variants.
-pub fn recorded(data: &Dataset, workload: &str, variants: &[&Levels]) -> Vec<Code> {
-    let touches = |warning: &&Warning| variants.iter().any(|v| warning.touches(workload, v));
-    let touching = data.warnings.iter().filter(touches);
-    let codes: IndexSet<Code> = touching.map(|warning| warning.code).collect();
-    codes.into_iter().collect()
-}
 
 pub fn add(report: &mut Report, data: &Dataset, cells: &Cells) {
     let mut caveats: IndexSet<Caveat> = merged(&data.warnings).chain(errors(data, cells)).collect();
@@ -131,10 +124,8 @@ fn errors(data: &Dataset, cells: &Cells) -> Vec<Caveat> {
                 "Failing can be fast, so the runs above 1% ({runs}) are left out, and these rows get no verdict."
             ),
         };
-        Caveat {
-            code: Code::Errors,
-            message: format!("{place}: in the worst run, {percent} failed. {consequence}"),
-        }
+        let message = format!("{place}: in the worst run, {percent} failed. {consequence}");
+        Caveat::new(Code::Errors, message)
     };
     failing.into_iter().map(caveat).collect()
 }

@@ -3,7 +3,7 @@
 
 use super::cells::Cell;
 use super::contrast::{Contrast, Reason};
-use crate::record::Row;
+use crate::record::{Row, Unit};
 
 const TICKS: [f64; 2] = [0.01, 0.001];
 
@@ -26,7 +26,9 @@ pub fn allow_for_ticks(contrast: &mut Contrast, row: &Row, sides: [&Cell; 2], ma
 pub fn coarse_tick(row: &Row, cells: &[&Cell], margin: f64) -> Option<f64> {
     let shortest = cells.iter().map(|cell| cell.median).reduce(f64::min)?;
     TICKS.into_iter().find(|&tick| {
-        row.unit == "s" && tick > margin * shortest && cells.iter().all(|cell| is_stuck(cell, tick))
+        row.unit == Unit::Seconds
+            && tick > margin * shortest
+            && cells.iter().all(|cell| is_stuck(cell, tick))
     })
 }
 

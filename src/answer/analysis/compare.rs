@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::cells::{Cell, Cells};
+use super::comparison::{Comparison, Side};
 use super::contrast::{Contrast, Counting, Reason};
-use super::findings::{Comparison, Pairing, Proof, Side, Summary, Unmatched};
+use super::findings::{Pairing, Proof, Summary, Unmatched};
 use super::pairs::Pair;
 use super::verdict::{Judgement, as_change, judge};
-use super::{caveats, clock, drift, hosts};
+use super::{clock, drift, hosts};
 use crate::record::import;
 use crate::record::{Code, Dataset};
 
@@ -81,8 +82,8 @@ fn comparison(
 ) -> Comparison {
     let row = &data.rows[row_index];
     let levels = pair.levels(data);
-    let mut warnings = caveats::recorded(data, &row.workload, &levels);
-    if import::base_unit(&row.unit).better.is_some() {
+    let mut warnings = data.codes(&row.workload, &levels);
+    if import::base_unit(row.unit.as_str()).better.is_some() {
         warnings.retain(|code| *code != Code::GuessedDirection);
     }
     let observed = warnings.contains(&Code::Observed);

@@ -1,6 +1,6 @@
 //! Whether the controls held.
 
-use super::findings::Comparison;
+use super::comparison::Comparison;
 use super::pairs::Pair;
 use super::verdict::{as_change, worse_sign};
 use crate::estimate::median;
@@ -24,7 +24,8 @@ pub fn net_out(
     comparisons: &mut [Comparison],
     margin: f64,
 ) -> Controls {
-    let is_control = |c: &&Comparison| c.row.control && follows_speed(c) && c.harm().is_some();
+    let is_control =
+        |c: &&Comparison| c.row.control && c.row.unit.follows_speed() && c.harm().is_some();
     let controls: Vec<&Comparison> = comparisons.iter().filter(is_control).collect();
     if controls.is_empty() || pair.infos(data).any(|factor| factor.moves_controls) {
         return Controls::Silent;
@@ -50,17 +51,14 @@ pub fn net_out(
     if !beyond_noise(&controls, harm) {
         return Controls::Unclear;
     }
-    for comparison in comparisons.iter_mut().filter(|c| follows_speed(c)) {
+    for comparison in comparisons
+        .iter_mut()
+        .filter(|c| c.row.unit.follows_speed())
+    {
         let net = |own| as_change((own - harm) * worse_sign(&comparison.row));
         comparison.net_change = comparison.harm().map(net);
     }
     Controls::Drifted(change)
-}
-
-/// A slower clock changes no sizes, counts or shares.
-fn follows_speed(comparison: &Comparison) -> bool {
-    let unit = comparison.row.unit.to_lowercase();
-    !["b", "kb", "mb", "gb", "tb", "count", "%"].contains(&unit.as_str())
 }
 
 /// Most controls moved clearly that way. Without intervals, three in four must agree.

@@ -6,12 +6,11 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::bill::Bill;
-use super::contrast::Contrast;
+use super::comparison::Comparison;
 use super::drift::Controls;
 use super::hosts::VariantHost;
 use super::interaction::Interaction;
 use super::pairs::Pair;
-use super::verdict::Judgement;
 use crate::record::{Code, Levels, Row};
 
 /// What `spectax run`, `resume`, `report` and `compare` print with `--format json`.
@@ -51,37 +50,6 @@ pub struct Summary {
     pub n: usize,
 }
 
-/// One metric of one workload under two variants.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Comparison {
-    #[serde(flatten)]
-    pub row: Row,
-    pub baseline: Side,
-    pub other: Side,
-    #[serde(flatten)]
-    pub outcome: Judgement,
-    /// The change net of the controls' own, under `control-drift`.
-    pub net_change: Option<f64>,
-    /// Under `single-boot`, the interval if boots did not differ. It supports no verdict.
-    pub within_boot: Option<[f64; 2]>,
-    pub warnings: Vec<Code>,
-    #[serde(skip)]
-    pub pair: Pair,
-    #[serde(skip)]
-    pub row_index: usize,
-    #[serde(skip)]
-    pub(super) contrast: Contrast,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Side {
-    pub levels: Levels,
-    /// The median over rounds or runs.
-    pub value: f64,
-    /// The number of independent values behind the interval: rounds, runs or boots.
-    pub n: usize,
-}
-
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Unmatched {
     /// The variant that has the row.
@@ -94,6 +62,13 @@ pub struct Unmatched {
 pub struct Caveat {
     pub code: Code,
     pub message: String,
+}
+
+impl Caveat {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self { code, message }
+    }
 }
 
 /// The comparisons of one pair of variants, and what holds for all of them.
@@ -116,12 +91,5 @@ pub enum Proof {
 impl Report {
     pub fn of(&self, group: &Pairing) -> &[Comparison] {
         &self.comparisons[group.comparisons.clone()]
-    }
-}
-
-impl Comparison {
-    /// The log of the change, positive where it is for the worse.
-    pub fn harm(&self) -> Option<f64> {
-        Some(self.contrast.centre? * super::verdict::worse_sign(&self.row))
     }
 }

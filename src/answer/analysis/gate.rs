@@ -1,6 +1,7 @@
 //! `--fail-above`: data that cannot tell never passes.
 
-use super::findings::{Comparison, Report};
+use super::comparison::Comparison;
+use super::findings::Report;
 use super::verdict::{Verdict, worse_sign};
 use crate::record::Code;
 

@@ -6,18 +6,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::pairs::Pair;
-use crate::agent::factor::{HOST_PREFIX, PLACE};
-use crate::host::{Difference, HostState};
+use crate::agent::factor::{self, HOST_PREFIX};
+use crate::host::{Difference, Fact, HostState};
 use crate::record::{Dataset, Design, Levels};
-
-/// What a factor changes on purpose, besides the difference of its own name.
-const CHANGES: [(&str, &[&str]); 5] = [
-    ("cpu", &["microcode", "PCID", "INVPCID", "SMT", "CPU count"]),
-    ("pcid", &["INVPCID"]),
-    ("smt", &["CPU count"]),
-    ("cmdline", &["PCID", "INVPCID", "SMT", "THP", "CPU count"]),
-    ("mitigations", &["SMT", "CPU count"]),
-];
 
 /// The machine that one variant ran on.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -63,16 +54,16 @@ pub fn unplanned(data: &Dataset, pair: Pair) -> Vec<Difference> {
     if !data.is_apart() {
         let factors = pair.factors(data);
         differences.retain(|difference| {
-            let what = &difference.what;
-            let planned = factors.iter().any(|factor| changes(factor, what));
-            !(difference.mitigation || what == "cmdline" || planned)
+            let planned = factors.iter().any(|factor| explains(factor, difference));
+            !(difference.mitigation || difference.is(Fact::Cmdline) || planned)
         });
     }
     differences
 }
 
-fn changes(factor: &str, what: &str) -> bool {
-    let factor = factor.strip_prefix(HOST_PREFIX).unwrap_or(factor);
-    let listed = |(name, changes): &(&str, &[&str])| *name == factor && changes.contains(&what);
-    factor == PLACE || factor.eq_ignore_ascii_case(what) || CHANGES.iter().any(listed)
+/// Whether the factor makes this difference on purpose.
+fn explains(factor: &str, difference: &Difference) -> bool {
+    let own = factor.strip_prefix(HOST_PREFIX).unwrap_or(factor);
+    own.eq_ignore_ascii_case(&difference.what)
+        || (factor::traits(factor).explains.iter()).any(|fact| difference.is(*fact))
 }

@@ -9,8 +9,8 @@ use super::cells::Cells;
 use super::clock::coarse_tick;
 use super::contrast::{Contrast, Counting, Reason};
 use super::pairs::Pair;
+use super::protection;
 use super::verdict::{Judgement, as_change, judge};
-use super::{caveats, protection};
 use crate::record::{Code, Dataset, Design, Levels, Row};
 
 /// The effect of the first factor at two levels of the second. `change` is the ratio of the second
@@ -106,7 +106,7 @@ fn interaction(
     let [a, b, c, d] = variants.map(|variant| cells.get(variant, row_index));
     let corners = [a?, b?, c?, d?];
     let levels = variants.map(|variant| &data.variants[variant].levels);
-    let warnings = caveats::recorded(data, &row.workload, &levels);
+    let warnings = data.codes(&row.workload, &levels);
     let counting = if warnings.contains(&Code::Observed) {
         Counting::Hosts
     } else {

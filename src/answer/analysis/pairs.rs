@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::record::{Dataset, Design, FactorInfo, Levels, SIDE};
-
-/// The factor that turns every mitigation off in a breakdown.
-pub const ALL_MITIGATIONS: &str = "mitigations";
-const PLACEBO: &str = "placebo";
+use crate::agent::factor;
+use crate::host::mitigation::ALL_MITIGATIONS;
+use crate::record::{Dataset, Design, FactorInfo, Level, Levels, SIDE};
 
 /// Indices into `Dataset::variants`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -56,7 +54,7 @@ impl Pair {
     /// The factors whose levels differ.
     pub fn factors(self, data: &Dataset) -> Vec<&str> {
         let [baseline, other] = self.levels(data);
-        if data.design == Design::Breakdown && baseline.get(ALL_MITIGATIONS) == Some("off") {
+        if data.design == Design::Breakdown && baseline.is(ALL_MITIGATIONS, Level::Off) {
             return vec![ALL_MITIGATIONS];
         }
         let only_baseline = baseline.0.keys().filter(|f| !other.0.contains_key(*f));
@@ -85,7 +83,8 @@ impl Pair {
     /// Whether the states read back under `workload` differ. None where nothing was to be switched,
     /// or nothing was read back.
     pub fn switched(self, data: &Dataset, workload: &str) -> Option<bool> {
-        if data.design == Design::Sides || self.factors(data) == [PLACEBO] {
+        let inert = matches!(self.factors(data)[..], [only] if factor::traits(only).inert);
+        if data.design == Design::Sides || inert {
             return None;
         }
         let state = |variant: usize| data.variants[variant].states.get(workload);

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::hosts;
 use super::pairs::Pair;
 use crate::host::{HostState, State};
-use crate::record::{Dataset, Design};
+use crate::record::{Dataset, Design, FactorInfo, Level};
 
 /// Words that, in the name of a table's column, plainly mean a mitigation.
 const MITIGATIONS: &str = "pti kpti kaiser meltdown mitigation mitigations mitigated patched \
@@ -25,10 +25,10 @@ pub fn direction(data: &Dataset, pair: Pair) -> Option<Ordering> {
 }
 
 fn of_levels(data: &Dataset, factor: &str, before: &str, after: &str) -> Option<Ordering> {
-    let declared =
-        |info: &crate::record::FactorInfo| info.name == factor && info.gives_up.is_some();
+    let declared = |info: &FactorInfo| info.name == factor && info.gives_up.is_some();
     if data.factors.iter().any(declared) {
-        return Some((after != "off").cmp(&(before != "off"))).filter(|order| order.is_ne());
+        let protects = |level| Level::from(level) != Level::Off;
+        return Some(protects(after).cmp(&protects(before))).filter(|order| order.is_ne());
     }
     let named = |text: &str| {
         let mut words = text.split(|c: char| !c.is_alphanumeric());

@@ -12,8 +12,11 @@ use crate::record::{Better, Row};
 const ALPHA_PRIMARY: f64 = 0.05;
 const ALPHA_OTHERS: f64 = 0.01;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, JsonSchema, strum::IntoStaticStr,
+)]
 #[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
 pub enum Verdict {
     Same,
     Worse,

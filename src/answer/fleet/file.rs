@@ -149,3 +149,19 @@ impl HostRun {
         self.report.summaries.iter().filter_map(value).collect()
     }
 }
+
+/// All that the files of one name say.
+#[derive(Default)]
+pub struct Host {
+    pub name: String,
+    /// From `inspect`, which shows the machine as it serves, and not as a run switched it.
+    pub inspected: Option<HostState>,
+    pub runs: Vec<HostRun>,
+}
+
+impl Host {
+    pub fn state(&self) -> Option<&HostState> {
+        let measured = || self.runs.iter().find_map(HostRun::state);
+        self.inspected.as_ref().or_else(measured)
+    }
+}

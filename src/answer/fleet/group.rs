@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
-use super::Host;
-use super::file::HostRun;
+use super::file::{Host, HostRun};
 use crate::answer::analysis::{self, Comparison, Report, Summary};
 use crate::host::{HostState, Vulnerability};
 use crate::record::{Code, Dataset, Sample};

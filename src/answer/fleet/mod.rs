@@ -18,30 +18,13 @@ pub use file::{HostFile, host_name};
 
 use crate::answer::analysis::{Caveat, Report};
 use crate::error::{Error, Result};
-use crate::host::HostState;
 use crate::prose::{count, list};
 use crate::record::Code;
-use file::HostRun;
+use file::{Host, HostRun};
 pub use group::Group;
 use group::Key;
 pub use outliers::{Found, Outlier};
 use protection::Exposure;
-
-/// All that the files of one name say.
-#[derive(Default)]
-pub struct Host {
-    name: String,
-    /// From `inspect`, which shows the machine as it serves, and not as a run switched it.
-    inspected: Option<HostState>,
-    runs: Vec<HostRun>,
-}
-
-impl Host {
-    fn state(&self) -> Option<&HostState> {
-        let measured = || self.runs.iter().find_map(HostRun::state);
-        self.inspected.as_ref().or_else(measured)
-    }
-}
 
 #[derive(Default)]
 pub struct Hosts {

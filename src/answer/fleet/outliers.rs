@@ -4,8 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Host;
-use super::file::HostRun;
+use super::file::{Host, HostRun};
 use crate::estimate::median;
 use crate::record::{Levels, Row};
 

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::Host;
+use super::file::Host;
 use crate::host::{HostState, State};
 
 #[derive(Debug, Serialize, JsonSchema)]

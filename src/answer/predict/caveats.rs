@@ -4,31 +4,20 @@ use indexmap::IndexSet;
 
 use super::costs::{Costs, Prices};
 use crate::agent::counters::Usage;
+use crate::agent::factor;
 use crate::answer::analysis::Caveat;
-use crate::host::HostState;
+use crate::host::{Fact, HostState};
 use crate::prose::list;
 use crate::record::Code;
 
-/// The factors whose whole cost is paid on the way into the kernel and back.
-const PAID_AT_ENTRY: [&str; 10] = [
-    "pti",
-    "rhel.pti",
-    "pcid",
-    "mds",
-    "taa",
-    "mmio",
-    "rfds",
-    "seccomp",
-    "entry-cost",
-    "placebo",
+/// What unit costs depend on.
+const BEARING: [Fact; 5] = [
+    Fact::Cpu,
+    Fact::Microcode,
+    Fact::Kernel,
+    Fact::Hypervisor,
+    Fact::Pcid,
 ];
-
-fn caveat(code: Code, message: impl Into<String>) -> Caveat {
-    Caveat {
-        code,
-        message: message.into(),
-    }
-}
 
 /// The results file's warnings on the rows that were used.
 pub fn carried(prices: &Prices) -> IndexSet<Caveat> {
@@ -51,28 +40,23 @@ pub fn other_machine(prices: &Prices, here: &HostState) -> Option<Caveat> {
     let Some(first) = hosts.first() else {
         let message =
             "The unit costs do not say which CPU they are from. They hold only on that model.";
-        return Some(caveat(Code::Note, message));
+        return Some(Caveat::new(Code::Note, message));
     };
-    let foreign = |what: &&str| {
-        let unlike = |host: &&HostState| host.differences(here).iter().any(|d| d.what == *what);
+    let foreign = |fact: &Fact| {
+        let unlike = |host: &&HostState| host.differences(here).iter().any(|d| d.is(*fact));
         hosts.iter().all(unlike)
     };
-    let foreign: Vec<&str> = ["CPU", "microcode", "kernel", "hypervisor", "PCID"]
-        .into_iter()
-        .filter(foreign)
-        .collect();
+    let foreign = Vec::from_iter(BEARING.into_iter().filter(foreign));
     let differences = first.differences(here);
-    let named = differences
-        .iter()
-        .filter(|d| foreign.contains(&d.what.as_str()));
+    let named = (differences.iter()).filter(|d| foreign.iter().any(|fact| d.is(*fact)));
     let list = named
         .map(|d| format!("{} ({} there, {} here)", d.what, d.before, d.after))
         .reduce(|list, next| list + "; " + &next)?;
-    let consequence = match foreign.contains(&"CPU") {
+    let consequence = match foreign.contains(&Fact::Cpu) {
         true => "On another CPU they can be several times higher or lower",
         false => "They may be others here",
     };
-    Some(caveat(
+    Some(Caveat::new(
         Code::HostDiffers,
         format!(
             "The unit costs come from a machine that differs in: {list}. {consequence}: measure them on this machine or a twin."
@@ -82,7 +66,7 @@ pub fn other_machine(prices: &Prices, here: &HostState) -> Option<Caveat> {
 
 pub fn partial_count(usage: &Usage) -> Option<Caveat> {
     let why = usage.partial.as_ref()?;
-    Some(caveat(
+    Some(Caveat::new(
         Code::LowerBound,
         format!(
             "Only the system calls that read or write were counted, so this is a lower bound. {why}."
@@ -117,7 +101,7 @@ pub fn gaps(costs: &Costs) -> Vec<Caveat> {
     if costs
         .factors
         .iter()
-        .any(|factor| !PAID_AT_ENTRY.contains(&factor.as_str()))
+        .any(|factor| !factor::traits(factor).paid_at_entry)
     {
         gaps.push(format!(
             "{} may also slow the code between kernel entries, which no count shows, so this is a lower bound.",
@@ -130,12 +114,12 @@ pub fn gaps(costs: &Costs) -> Vec<Caveat> {
         );
     }
     gaps.into_iter()
-        .map(|message| caveat(Code::LowerBound, message))
+        .map(|message| Caveat::new(Code::LowerBound, message))
         .collect()
 }
 
 pub fn unseen() -> Caveat {
-    caveat(
+    Caveat::new(
         Code::Note,
         "Counting sees only kernel entries. It cannot see SSBD, STIBP or the Downfall microcode, \
          which slow user code, nor what retpolines and return thunks add to long paths in the kernel.",

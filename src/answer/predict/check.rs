@@ -1,9 +1,8 @@
 //! The `run` command that would measure what was predicted.
 
-use super::Situation;
 use super::costs::Costs;
+use super::situation::Situation;
 use crate::agent::factor::Kind;
-use crate::agent::factor::Scope;
 use crate::record::Code;
 
 /// Programs, and the built-in workload that runs each.
@@ -61,20 +60,11 @@ fn vary(costs: &Costs, factor: &str) -> Vec<String> {
 }
 
 fn consent(costs: &Costs) -> Option<&'static str> {
-    let has = |scope| {
-        let mut kinds = costs
-            .factors
-            .iter()
-            .filter_map(|factor| Kind::find(factor).ok());
-        kinds.any(|(_, kind)| kind.scope() == scope)
-    };
     if costs.warnings.contains(&Code::Emulated) {
-        Some("--vm")
-    } else if has(Scope::Boot) {
-        Some("--allow-reboot")
-    } else {
-        has(Scope::System).then_some("--allow-system-changes")
+        return Some("--vm");
     }
+    let scope = |factor: &String| Some(Kind::find(factor).ok()?.1.scope());
+    costs.factors.iter().filter_map(scope).max()?.consent()
 }
 
 /// shlex alone would also quote `pti=off,on`.

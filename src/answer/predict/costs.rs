@@ -2,14 +2,14 @@
 
 use indexmap::IndexSet;
 
-use super::Situation;
 use super::range::Range;
+use super::situation::Situation;
 use crate::agent::workload::WORKING_SET_POINTS;
 use crate::answer::analysis::{self, Caveat, Comparison, Reason};
 use crate::error::{Error, Result};
 use crate::estimate::median;
-use crate::host::{HostState, Seccomp};
-use crate::record::{Code, Dataset, Design, Levels};
+use crate::host::{Fact, HostState, Seccomp};
+use crate::record::{Code, Dataset, Design, Level, Levels, Unit};
 
 /// No verdict is used, but the margin decides when controls have drifted.
 const MARGIN: f64 = 0.02;
@@ -116,9 +116,9 @@ fn added(row: &Comparison) -> Option<Range> {
     let change = row.outcome.change.filter(|_| sound)?;
     let change = Range::new(change, row.outcome.interval.unwrap_or([change; 2]));
     let before = row.baseline.value;
-    match row.row.unit.as_str() {
-        "s" => Some(change.times(before)),
-        "1/s" => Some(change.map(|change| (1.0 / (1.0 + change) - 1.0) / before)),
+    match row.row.unit {
+        Unit::Seconds => Some(change.times(before)),
+        Unit::PerSecond => Some(change.map(|change| (1.0 / (1.0 + change) - 1.0) / before)),
         _ => None,
     }
 }
@@ -158,10 +158,10 @@ impl Costs {
         };
         if self.factors == ["seccomp"] {
             let adds_the_first = before.process.seccomp != Some(Seccomp::Filtered);
-            return adds_the_first && usage.filtered && self.levels[1].get("seccomp") == Some("on");
+            return adds_the_first && usage.filtered && self.levels[1].is("seccomp", Level::On);
         }
         let mut switched = before.differences(after);
-        switched.retain(|d| d.mitigation || d.what == "kernel" || d.what == "microcode");
+        switched.retain(|d| d.mitigation || d.is(Fact::Kernel) || d.is(Fact::Microcode));
         let unlike_here = after.differences(host);
         !switched.is_empty()
             && after.cpu.model == host.cpu.model

@@ -5,6 +5,7 @@ mod check;
 mod costs;
 mod model;
 mod range;
+mod situation;
 
 #[cfg(test)]
 mod tests;
@@ -13,28 +14,17 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use costs::Prices;
+pub use model::{Part, Source};
+pub use situation::Situation;
 
-use crate::agent::counters::Usage;
 use crate::answer::analysis::Caveat;
 use crate::error::{Error, Result};
-use crate::host::HostState;
 use crate::record::{Code, Levels};
-pub use model::{Part, Source};
 
 /// Under this share of one CPU, a process's few calls are its housekeeping.
 const IDLE: f64 = 0.005;
 /// Under this many CPU seconds, a command's figures are those of starting it.
 const BRIEF: f64 = 0.005;
-
-/// What was watched, and where.
-pub struct Situation<'a> {
-    pub usage: &'a Usage,
-    pub host: &'a HostState,
-    /// Empty unless a command was watched.
-    pub command: &'a [String],
-    /// On the scale of `CpuShares`'s figures.
-    pub limit: Option<f64>,
-}
 
 /// What `spectax predict` prints with `--format json`.
 #[derive(Debug, Serialize, JsonSchema)]

@@ -1,5 +1,5 @@
 use super::*;
-use crate::agent::counters::Counts;
+use crate::agent::counters::{Counts, Usage};
 use crate::answer::analysis::fixture::{add, host, off_and_on, rate, timed};
 use crate::host::State;
 use crate::record::{Dataset, Row};

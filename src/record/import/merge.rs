@@ -99,7 +99,7 @@ impl Rows {
         let known = entry.or_insert_with(|| row.clone());
         let name = || excerpt(&format!("{} {}", row.workload, row.metric));
         if known.unit != row.unit {
-            let (here, before) = (excerpt(&row.unit), excerpt(&known.unit));
+            let (here, before) = (excerpt(row.unit.as_str()), excerpt(known.unit.as_str()));
             let message = format!(
                 "mixed units: `{}` is in `{here}` here, and was in `{before}` before",
                 name()

@@ -82,7 +82,7 @@ impl<'a> Runs<'a> {
 
     pub fn add(&mut self, row: Row, value: f64) {
         // No work done is a failure, even where the tool counted none.
-        let idle = value == 0.0 && row.primary && row.unit.ends_with("/s");
+        let idle = value == 0.0 && row.primary && row.unit.is_rate();
         let sample = Sample {
             variant: self.variant() as u32,
             row: self.source.data.row(row),
@@ -123,6 +123,7 @@ impl<'a> Runs<'a> {
     pub fn finish(mut self) -> Result<Option<Loaded>> {
         let data = &mut self.source.data;
         for ((code, cause, workload), cells) in &self.gaps {
+            let subject = format!("{}: {cause}", list(cells.keys(), 6));
             let cells = cells
                 .iter()
                 .map(|(cell, line)| format!("{cell} (line {line})"));
@@ -133,8 +134,11 @@ impl<'a> Runs<'a> {
                         .hint("run the benchmark again"),
                 );
             }
-            data.warnings
-                .push(Warning::new(*code, message).of_workload(workload));
+            data.warnings.push(
+                Warning::new(*code, message)
+                    .about(subject)
+                    .of_workload(workload),
+            );
         }
         let factors: IndexSet<&str> = self.levels.iter().flatten().map(|level| level.0).collect();
         data.factors

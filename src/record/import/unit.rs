@@ -44,7 +44,7 @@ const RATES: &[&str] = &[
 ];
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Unit {
+pub struct Conversion {
     pub name: String,
     /// From the source's unit to `name`.
     pub scale: f64,
@@ -52,9 +52,9 @@ pub struct Unit {
     pub better: Option<Better>,
 }
 
-pub fn base(unit: &str) -> Unit {
+pub fn base(unit: &str) -> Conversion {
     let lower = unit.to_lowercase();
-    let known = |name: &str, scale, better| Unit {
+    let known = |name: &str, scale, better| Conversion {
         name: name.to_owned(),
         scale,
         better,
@@ -120,7 +120,7 @@ mod tests {
             let name = name.to_owned();
             assert_eq!(
                 base(unit),
-                Unit {
+                Conversion {
                     name,
                     scale,
                     better

@@ -1,6 +1,6 @@
 //! What a breakdown found, in sentences.
 
-use super::{MOST, clause, names, size, tag};
+use super::phrases::{MOST, clause, names, size, tag};
 use crate::answer::analysis::{Report, Verdict};
 use crate::prose::list;
 use crate::report::figures::{rough, share};

@@ -1,19 +1,17 @@
 //! The answer in plain sentences. No evidence is never worded as no cost.
 
 mod bills;
+mod phrases;
 mod variants;
 
 use super::blocks::CONTROL_MARK;
 use super::figures::{change, rough};
-use super::words::{full_name, name};
-use crate::answer::analysis::{Comparison, Controls, Report, Verdict};
-use crate::prose::list;
+use super::words::name;
+use crate::answer::analysis::{Controls, Report, Verdict};
 use crate::record::{Code, Dataset};
 use bills::bills;
+use phrases::MOST;
 use variants::{many_variants, one_variant};
-
-/// How many variants, workloads or interactions get words of their own.
-const MOST: usize = 3;
 
 pub fn conclusion(report: &Report, data: &Dataset) -> String {
     let mut sentences = match &report.groups[..] {
@@ -40,61 +38,6 @@ fn nothing_compared(report: &Report, data: &Dataset) -> &'static str {
         "Nothing was varied, so nothing was compared. Measure again after the change, and give \
          both files to `spectax compare`."
     }
-}
-
-fn size(comparison: &Comparison) -> f64 {
-    comparison.harm().map_or(0.0, f64::abs)
-}
-
-fn tag(rows: &[&Comparison]) -> String {
-    let raised = Code::ARTIFICIAL
-        .iter()
-        .filter(|code| rows.iter().any(|c| c.warnings.contains(code)));
-    match raised
-        .map(|code| code.name())
-        .collect::<Vec<_>>()
-        .join(", ")
-    {
-        codes if codes.is_empty() => codes,
-        codes => format!(" ({codes})"),
-    }
-}
-
-fn names(rows: &[&Comparison]) -> String {
-    // A server's rate stands beside its CPU time, and needs its own name.
-    let named = |c: &&Comparison| match c.row.metric.as_str() {
-        "rate" => full_name(&c.row),
-        _ => name(&c.row),
-    };
-    list(rows.iter().map(named), MOST)
-}
-
-/// `syscall takes 3.6 times as long`
-fn clause(comparison: &Comparison) -> String {
-    let by = comparison.outcome.change.unwrap_or(0.0);
-    let (unit, size) = (comparison.row.unit.as_str(), rough(by));
-    if comparison.row.metric == "cpu" && unit == "s" {
-        let amount = match by {
-            1.0.. => format!("{:.1} times the", 1.0 + by),
-            0.0.. => format!("{size} more"),
-            _ => format!("{size} less"),
-        };
-        return format!("{} uses {amount} CPU time", comparison.row.workload);
-    }
-    let effect = match (unit == "s", unit.ends_with("/s"), by > 0.0) {
-        (true, _, true) if by >= 1.0 => format!("takes {:.1} times as long", 1.0 + by),
-        (true, _, true) => format!("takes {size} longer"),
-        (true, _, false) => format!("takes {size} less time"),
-        (_, true, rose) if name(&comparison.row) != comparison.row.workload => {
-            let verb = if rose { "rises" } else { "falls" };
-            return format!("the rate of {} {verb} by {size}", name(&comparison.row));
-        }
-        (_, true, true) => format!("gains {size} in rate"),
-        (_, true, false) => format!("loses {size} of its rate"),
-        (_, _, true) => format!("is {size} higher"),
-        (_, _, false) => format!("is {size} lower"),
-    };
-    format!("{} {effect}", name(&comparison.row))
 }
 
 fn interactions(report: &Report) -> impl Iterator<Item = String> {

@@ -1,6 +1,6 @@
 //! What each variant changed, in sentences.
 
-use super::{MOST, clause, names, size, tag};
+use super::phrases::{MOST, clause, names, size, tag};
 use crate::answer::analysis::{Comparison, Pairing, Reason, Report, Verdict};
 use crate::prose::{count, list};
 use crate::record::{Dataset, Design};

@@ -1,8 +1,9 @@
 //! The caveats on what was switched.
 
-use super::{BootFactor, BootKind, chosen, find};
-use crate::host::{HostState, Weakness};
-use crate::record::{Code, Levels, Warning};
+use super::level::chosen;
+use crate::host::mitigation::{BootFactor, BootKind, find};
+use crate::host::{Fact, HostState, Weakness};
+use crate::record::{Code, Level, Levels, Warning};
 
 /// `forced`, `no-pcid`, `side-effect` and notes, from the state that each variant was found in.
 pub fn warnings(variants: &[(&Levels, &HostState)]) -> Vec<Warning> {
@@ -46,7 +47,7 @@ fn forced(levels: &Levels, host: &HostState) -> Vec<Warning> {
     for (name, level) in levels.iter() {
         let Some(factor) = find(name) else { continue };
         let (file, is_forced) = match factor.signs.first() {
-            Some(own) => (own.file, level == "force"),
+            Some(own) => (own.file, Level::from(level) == Level::Force),
             None if factor.kind == BootKind::Cmdline => (
                 "meltdown",
                 level.split(' ').any(|word| word == "pti=on") && host.not_affected("meltdown"),
@@ -76,21 +77,23 @@ fn forced(levels: &Levels, host: &HostState) -> Vec<Warning> {
 
 /// A kernel takes its default for a value that it does not know or cannot honour, and each
 /// version words its choice differently. So the user is shown what it chose.
-fn unchecked(factor: &BootFactor, level: &str, host: &HostState) -> Option<Warning> {
+fn unchecked(factor: &BootFactor, level: Level, host: &HostState) -> Option<Warning> {
+    let Level::Other(level) = level else {
+        return None;
+    };
     let (name, file) = (factor.name, factor.signs.first()?.file);
     let text = host.text(file)?;
     let message = format!(
         "{name}={level} was passed to the kernel as it is, and a kernel takes its default for a \
          value that it refuses. Check that this is what you meant: {file} read `{text}`."
     );
-    let warning = Warning::new(Code::Note, message).of_levels(Levels::from_iter([(name, level)]));
-    (!["off", "on", "force"].contains(&level)).then_some(warning)
+    Some(Warning::new(Code::Note, message).of_levels(Levels::from_iter([(name, level)])))
 }
 
 /// What else moved between two variants that differ in one mitigation.
 fn side_effect(a: (&Levels, &HostState), b: (&Levels, &HostState)) -> Option<Warning> {
     // The warning goes with the level that departs from the default.
-    let is_default = chosen(&b.0.apart_from(a.0)).all(|(_, level)| level == "on");
+    let is_default = chosen(&b.0.apart_from(a.0)).all(|(_, level)| level == Level::On);
     let ((from, before), (to, after)) = if is_default { (b, a) } else { (a, b) };
     let switched = to.apart_from(from);
     let [(name, _)] = Vec::from_iter(switched.iter())[..] else {
@@ -108,7 +111,7 @@ fn side_effect(a: (&Levels, &HostState), b: (&Levels, &HostState)) -> Option<War
         factor.signs.iter().take(own).any(|sign| sign.file == file)
     };
     let moved: Vec<String> = (before.differences(after).iter())
-        .filter(|moved| (moved.mitigation || moved.what == "SMT") && !is_own(&moved.what))
+        .filter(|moved| (moved.mitigation || moved.is(Fact::Smt)) && !is_own(&moved.what))
         .map(|moved| {
             format!(
                 "{} from `{}` to `{}`",

@@ -1,9 +1,10 @@
 //! Which levels a boot factor takes. They end up in a boot loader's files, so few are trusted.
 
-use super::{BootFactor, BootKind};
 use crate::error::{Error, Result};
 use crate::host::cmdline;
+use crate::host::mitigation::{BootFactor, BootKind, find};
 use crate::prose::one_line;
+use crate::record::{Level, Levels};
 
 /// Half of what x86 takes, which leaves room for the machine's own words.
 const LONGEST_LEVEL: usize = 1024;
@@ -14,67 +15,70 @@ const RESERVED: &str = "-- init rdinit initrd initrdmem noinitrd root rootflags 
     resume panic BOOT_IMAGE single emergency rescue break s S -s -b 0 1 2 3 4 5 6";
 const RESERVED_PREFIXES: [&str; 3] = ["systemd.", "rd.", "spectax"];
 
-impl BootFactor {
-    pub fn check_level(&self, level: &str) -> Result<()> {
-        let refuse = |why: &str, hint: &str| {
-            let shown: String = one_line(level).chars().take(60).collect();
-            Err(Error::usage(format!("`{shown}` is no level of `{}`: {why}", self.name)).hint(hint))
-        };
-        if level.len() > LONGEST_LEVEL {
-            return refuse(
-                &format!("it is over {LONGEST_LEVEL} bytes long"),
-                "shorten it",
-            );
-        }
-        if let Some(odd) = level.chars().find(|c| !self.allows(*c)) {
-            let hint = format!(
-                "use letters, digits and {PUNCTUATION}; only a level of `cmdline` may be several words"
-            );
-            return refuse(&format!("it holds {odd:?}"), &hint);
-        }
-        if self.kind == BootKind::Cmdline {
-            return match level.split(' ').find(|word| is_reserved(word)) {
-                Some(word) => refuse(
-                    &format!("`{word}` changes what the kernel starts, or how a failed boot ends"),
-                    "leave it out, and vary only the kernel's own settings",
-                ),
-                None => Ok(()),
-            };
-        }
-        if level.is_empty() || level.starts_with('-') {
-            return refuse("a level is one word that starts with no dash", self.about);
-        }
-        if self.spellings.is_empty() || self.default_levels.contains(&level) {
-            return Ok(());
-        }
-        let can_force = self
-            .spellings
-            .iter()
-            .any(|spelling| !spelling.force.is_empty());
-        let has_values = self
-            .spellings
-            .iter()
-            .any(|spelling| !spelling.key.is_empty());
-        if level == "force" && !can_force {
-            refuse("the kernel cannot force it on", "use `off` and `on`")
-        } else if !has_values {
-            refuse("the kernel takes no value for it", "use `off` and `on`")
-        } else if level.contains('=') {
-            refuse(
-                "a level is only the value",
-                "give whole parameters as levels of `cmdline`",
-            )
-        } else {
-            Ok(())
-        }
-    }
+/// The boot factors among `levels`, each with its level.
+pub fn chosen(levels: &Levels) -> impl Iterator<Item = (&'static BootFactor, Level<'_>)> {
+    (levels.iter()).filter_map(|(name, level)| Some((find(name)?, level.into())))
+}
 
-    fn allows(&self, c: char) -> bool {
-        c.is_ascii_alphanumeric()
-            || PUNCTUATION.contains(c)
-            || (self.kind == BootKind::Cmdline && c == ' ')
-            || (self.kind == BootKind::Kernel && c.is_alphanumeric())
+pub fn check_level(factor: &BootFactor, level: &str) -> Result<()> {
+    let refuse = |why: &str, hint: &str| {
+        let shown: String = one_line(level).chars().take(60).collect();
+        Err(Error::usage(format!("`{shown}` is no level of `{}`: {why}", factor.name)).hint(hint))
+    };
+    if level.len() > LONGEST_LEVEL {
+        return refuse(
+            &format!("it is over {LONGEST_LEVEL} bytes long"),
+            "shorten it",
+        );
     }
+    if let Some(odd) = level.chars().find(|c| !allows(factor, *c)) {
+        let hint = format!(
+            "use letters, digits and {PUNCTUATION}; only a level of `cmdline` may be several words"
+        );
+        return refuse(&format!("it holds {odd:?}"), &hint);
+    }
+    if factor.kind == BootKind::Cmdline {
+        return match level.split(' ').find(|word| is_reserved(word)) {
+            Some(word) => refuse(
+                &format!("`{word}` changes what the kernel starts, or how a failed boot ends"),
+                "leave it out, and vary only the kernel's own settings",
+            ),
+            None => Ok(()),
+        };
+    }
+    if level.is_empty() || level.starts_with('-') {
+        return refuse("a level is one word that starts with no dash", factor.about);
+    }
+    if factor.spellings.is_empty() || factor.default_levels.contains(&level) {
+        return Ok(());
+    }
+    let can_force = factor
+        .spellings
+        .iter()
+        .any(|spelling| !spelling.force.is_empty());
+    let has_values = factor
+        .spellings
+        .iter()
+        .any(|spelling| !spelling.key.is_empty());
+    if Level::from(level) == Level::Force && !can_force {
+        refuse("the kernel cannot force it on", "use `off` and `on`")
+    } else if !has_values {
+        refuse("the kernel takes no value for it", "use `off` and `on`")
+    } else if level.contains('=') {
+        refuse(
+            "a level is only the value",
+            "give whole parameters as levels of `cmdline`",
+        )
+    } else {
+        Ok(())
+    }
+}
+
+fn allows(factor: &BootFactor, c: char) -> bool {
+    c.is_ascii_alphanumeric()
+        || PUNCTUATION.contains(c)
+        || (factor.kind == BootKind::Cmdline && c == ' ')
+        || (factor.kind == BootKind::Kernel && c.is_alphanumeric())
 }
 
 fn is_reserved(word: &str) -> bool {
@@ -89,10 +93,10 @@ fn is_reserved(word: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::agent::factor::boot::find;
+    use super::*;
 
     fn takes(factor: &str, level: &str) -> bool {
-        find(factor).unwrap().check_level(level).is_ok()
+        check_level(find(factor).unwrap(), level).is_ok()
     }
 
     #[test]

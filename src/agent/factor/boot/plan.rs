@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BootFactor, BootKind, all, chosen, find};
+use super::level::{check_level, chosen};
 use crate::error::{Error, Result};
+use crate::host::mitigation::{ALL_MITIGATIONS, BootFactor, BootKind, all, find};
 use crate::host::{Arch, cmdline};
-use crate::record::Levels;
+use crate::record::{Level, Levels};
 
 /// x86 and arm64 cut a longer command line short without a word.
 const LONGEST_LINE: usize = 2047;
@@ -28,7 +29,8 @@ impl BootPlan {
     pub fn new(levels: &Levels) -> Result<Self> {
         let mut plan = Self::default();
         for (factor, level) in chosen(levels) {
-            factor.check_level(level)?;
+            let level = level.text();
+            check_level(factor, level)?;
             match factor.kind {
                 BootKind::Kernel => plan.kernel = Some(level.to_owned()),
                 BootKind::Cpu => plan.cpu = Some(level.to_owned()),
@@ -39,7 +41,7 @@ impl BootPlan {
                 _ => plan.switches.set(factor.name, level),
             }
         }
-        plan.hide_pcid = plan.switches.get("pcid") == Some("off");
+        plan.hide_pcid = plan.switches.is("pcid", Level::Off);
         Ok(plan)
     }
 
@@ -70,15 +72,14 @@ impl BootPlan {
         let mut values = Vec::new();
         for (factor, level) in chosen(&self.switches) {
             // A plan may have come over a connection or from a file.
-            factor.check_level(level)?;
-            let list = if level == "off" {
+            check_level(factor, level.text())?;
+            let list = if level == Level::Off {
                 &mut off
             } else {
                 &mut values
             };
             list.extend(
-                factor
-                    .words(level, arch)?
+                words_of(factor, level, arch)?
                     .split_whitespace()
                     .map(str::to_owned),
             );
@@ -87,7 +88,7 @@ impl BootPlan {
         let is_given = |factor: &BootFactor| values.iter().any(|word| factor.owns(word, arch));
         // Kernels disagree on whether `mitigations=off` beats an explicit value, so then the
         // others go off by name.
-        if self.switches.get("mitigations") == Some("off") && mitigations().any(is_given) {
+        if self.switches.is(ALL_MITIGATIONS, Level::Off) && mitigations().any(is_given) {
             off.retain(|word| word != "mitigations=off");
             let needed = |factor: &BootFactor| {
                 mitigations().any(|child| child.parent == Some(factor.name) && is_given(child))
@@ -117,14 +118,14 @@ impl BootPlan {
         let mut kept = word;
         for (factor, level) in chosen(&self.switches) {
             let conflicts = match factor.kind {
-                BootKind::AllMitigations => {
-                    (all().iter()).any(|other| other.gives_up.is_some() && other.owns(word, arch))
-                }
+                BootKind::AllMitigations => (all().iter())
+                    .any(|other| other.traits.gives_up.is_some() && other.owns(word, arch)),
                 // `nopti` in the original would beat a level's `pti=on` from any position.
                 BootKind::Cmdline => all().iter().any(|other| {
                     other.is_off_word(word, arch)
                         && cmdline::value(word).is_empty()
                         && level
+                            .text()
                             .split(' ')
                             .any(|own| other.owns(own, arch) && own.contains('='))
                 }),
@@ -148,25 +149,24 @@ impl BootPlan {
     }
 }
 
-impl BootFactor {
-    /// What a level adds to the command line.
-    pub(super) fn words(&self, level: &str, arch: Arch) -> Result<String> {
-        match (level, self.spelling(arch)) {
-            _ if self.kind == BootKind::Cmdline => Ok(level.to_owned()),
-            ("on", _) => Ok(String::new()),
-            ("off", Some(spelling)) => Ok(spelling.off.to_owned()),
-            ("force", Some(spelling)) if !spelling.force.is_empty() => {
-                Ok(spelling.force.to_owned())
-            }
-            (_, Some(spelling)) if level != "force" && !spelling.key.is_empty() => {
-                Ok(format!("{}={level}", spelling.key))
-            }
-            _ => Err(Error::unsupported(format!(
-                "{arch:?} kernels have no parameter for {}={level}",
-                self.name
-            ))
-            .hint("`spectax inspect` shows what can be switched here")),
+/// What a level adds to the command line.
+fn words_of(factor: &BootFactor, level: Level, arch: Arch) -> Result<String> {
+    match (level, factor.spelling(arch)) {
+        _ if factor.kind == BootKind::Cmdline => Ok(level.text().to_owned()),
+        (Level::On, _) => Ok(String::new()),
+        (Level::Off, Some(spelling)) => Ok(spelling.off.to_owned()),
+        (Level::Force, Some(spelling)) if !spelling.force.is_empty() => {
+            Ok(spelling.force.to_owned())
         }
+        (Level::Other(value), Some(spelling)) if !spelling.key.is_empty() => {
+            Ok(format!("{}={value}", spelling.key))
+        }
+        _ => Err(Error::unsupported(format!(
+            "{arch:?} kernels have no parameter for {}={}",
+            factor.name,
+            level.text()
+        ))
+        .hint("`spectax inspect` shows what can be switched here")),
     }
 }
 

@@ -1,19 +1,21 @@
 //! Reading a boot's state back. A parameter on the command line proves nothing: the kernel
 //! ignores a mistyped one, at times without a word.
 
-use super::{BootFactor, BootKind, BootPlan, all, arch_of, chosen};
+use super::BootPlan;
+use super::level::chosen;
 use crate::error::{Error, Result};
+use crate::host::mitigation::{BootFactor, BootKind, all};
 use crate::host::{Activity, Arch, HostState, cmdline, digest};
 use crate::prose::one_line;
-use crate::record::Levels;
+use crate::record::{Level, Levels};
 
 /// The state of a boot that was given `levels`. Equal strings mean that nothing was switched.
 pub fn prove(levels: &Levels, host: &HostState) -> Result<String> {
     let plan = BootPlan::new(levels)?;
-    let words = plan.words(arch_of(host))?;
+    let words = plan.words(host.arch())?;
     for (factor, level) in chosen(&plan.switches) {
         if let Some(found) = contradiction(factor, level, &words, host) {
-            let message = format!("{}={level} did not hold: {found}", factor.name);
+            let message = format!("{}={} did not hold: {found}", factor.name, level.text());
             return Err(Error::failed(message).hint(
                 "this kernel may lack the parameter, or have its own command line built in; \
                  `dmesg` in that boot tells what it chose",
@@ -25,17 +27,17 @@ pub fn prove(levels: &Levels, host: &HostState) -> Result<String> {
 
 fn contradiction(
     factor: &BootFactor,
-    level: &str,
+    level: Level,
     words: &[String],
     host: &HostState,
 ) -> Option<String> {
-    let arch = arch_of(host);
+    let arch = host.arch();
     match (factor.kind, level) {
         (BootKind::Cmdline, _) => None,
-        (BootKind::Pcid, "off") => {
+        (BootKind::Pcid, Level::Off) => {
             (host.cpu.pcid == Some(true)).then(|| "the CPU still shows PCID".to_owned())
         }
-        (BootKind::AllMitigations, "off") => {
+        (BootKind::AllMitigations, Level::Off) => {
             // What is not off by name here was asked for by another factor.
             let all_off = words.iter().any(|word| word == "mitigations=off");
             let named_off = |other: &BootFactor| words.iter().any(|w| other.is_off_word(w, arch));
@@ -43,15 +45,15 @@ fn contradiction(
                 .filter(|other| all_off || named_off(other))
                 .find_map(|other| still_on(other, host))
         }
-        (_, "off") => still_on(factor, host),
-        (_, "on") => {
+        (_, Level::Off) => still_on(factor, host),
+        (_, Level::On) => {
             let (booted, _) = cmdline::split(host.kernel.cmdline.as_deref()?);
             let stray = booted.into_iter().find(|word| {
                 factor.is_off_word(word, arch) && !words.iter().any(|own| own == word)
             })?;
             Some(format!("the kernel was booted with `{stray}`"))
         }
-        (_, "force") if factor.name == "pti" && host.pti_active == Some(false) => {
+        (_, Level::Force) if factor.name == "pti" && host.pti_active == Some(false) => {
             Some("PTI is not active".to_owned())
         }
         _ => None,
@@ -108,7 +110,7 @@ fn state(plan: &BootPlan, words: &[String], host: &HostState) -> String {
 
 /// Whether the host's state would show that this word took effect.
 fn reads_back(word: &str, host: &HostState) -> bool {
-    let arch = arch_of(host);
+    let arch = host.arch();
     let unseen = match cmdline::key(word).as_str() {
         "pti" | "nopti" | "kpti" => host.pti_active.is_none() && arch != Arch::Ppc64,
         // These two leave their file as it was.

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Assignment, ProcessFactor, Subject};
+use super::definition::{Assignment, ProcessFactor, SWITCH, Subject};
 use crate::agent::process;
 use crate::error::{Error, Result};
 use crate::suggest;
@@ -13,10 +13,10 @@ pub const FACTOR: ProcessFactor = ProcessFactor {
     name: "allocator",
     about: "the program's malloc: glibc, jemalloc, tcmalloc or mimalloc",
     default_levels: &["glibc", "jemalloc"],
-    gives_up: None,
     level,
     arrange,
     read_back,
+    ..SWITCH
 };
 
 struct Allocator {

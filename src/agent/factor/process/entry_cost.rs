@@ -7,19 +7,26 @@ use std::time::Instant;
 
 use libc::{BPF_ALU, BPF_K, BPF_MUL, sock_filter};
 
+use super::definition::{Assignment, ProcessFactor, SWITCH, Simulated, Subject};
 use super::filter::{self, ALLOW, FIRST_ARGUMENT, instruction, load};
-use super::{Assignment, ProcessFactor, Subject};
 use crate::error::{Context, Error, Result};
+use crate::host::Traits;
 use crate::quantity;
 
 pub const FACTOR: ProcessFactor = ProcessFactor {
     name: "entry-cost",
     about: "simulated: adds this much to every system call",
     default_levels: &["0ns", "400ns"],
-    gives_up: None,
+    traits: Traits::NONE.paid_at_entry(),
+    simulated: Some(Simulated {
+        injects: |level| nanoseconds(level).is_ok_and(|cost| cost > 0),
+        warning: "entry-cost is injected by a seccomp filter. It is not a cost that this hardware pays.",
+        witness: "syscall",
+    }),
     level,
     arrange,
     read_back,
+    ..SWITCH
 };
 
 /// The kernel takes 4,096 instructions in a filter and 32,768 in all of a process's.

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::{Assignment, ProcessFactor, Subject, any_text};
+use super::definition::{Assignment, ProcessFactor, SWITCH, Subject, any_text};
 use crate::agent::process;
 use crate::error::{Error, Result};
 use crate::host;
@@ -11,10 +11,10 @@ pub const FACTOR: ProcessFactor = ProcessFactor {
     name: "env.NAME",
     about: "the environment variable NAME, set to each level",
     default_levels: &[],
-    gives_up: None,
     level: any_text,
     arrange,
     read_back,
+    ..SWITCH
 };
 
 fn variable(setting: Assignment<'_>) -> &str {

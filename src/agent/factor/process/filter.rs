@@ -6,7 +6,7 @@ use std::process::Command;
 
 use libc::{BPF_ABS, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter, sock_fprog};
 
-use super::{Subject, status};
+use super::definition::{Subject, status};
 use crate::error::{Error, Result};
 
 /// Offsets into `struct seccomp_data`.

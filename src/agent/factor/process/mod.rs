@@ -2,6 +2,7 @@
 //! its load generator.
 
 mod allocator;
+mod definition;
 mod entry_cost;
 mod environment;
 mod filter;
@@ -9,14 +10,15 @@ mod placebo;
 mod seccomp;
 mod speculation;
 
-use std::path::Path;
 use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Context, Error, Result};
+pub use definition::{ProcessFactor, Simulated, Subject, any_text, off_or_on};
+
+use crate::error::Result;
 use crate::record::Levels;
-use crate::suggest;
+use definition::Assignment;
 
 const ALL: &[&ProcessFactor] = &[
     &speculation::SSBD,
@@ -28,22 +30,13 @@ const ALL: &[&ProcessFactor] = &[
     &placebo::FACTOR,
 ];
 
-pub struct ProcessFactor {
-    /// `env.NAME` stands for every name with that prefix.
-    pub name: &'static str,
-    pub about: &'static str,
-    pub default_levels: &'static [&'static str],
-    /// For a protection, what its absence gives up.
-    pub gives_up: Option<&'static str>,
-    /// Returns the level in its usual spelling, or refuses it.
-    pub level: fn(&str) -> Result<String>,
-    arrange: fn(Assignment, &mut Command) -> Result<()>,
-    /// The state that the process is really in.
-    read_back: fn(Assignment, &Subject) -> Result<String>,
-}
-
 pub fn all() -> &'static [&'static ProcessFactor] {
     ALL
+}
+
+/// The protections that a process can switch for itself.
+pub fn protections() -> impl Iterator<Item = &'static ProcessFactor> {
+    (ALL.iter().copied()).filter(|factor| factor.traits.gives_up.is_some())
 }
 
 pub fn find(name: &str) -> Option<&'static ProcessFactor> {
@@ -54,38 +47,6 @@ pub fn find(name: &str) -> Option<&'static ProcessFactor> {
         None => factor.name == name,
     };
     ALL.iter().copied().find(named)
-}
-
-#[derive(Clone, Copy)]
-struct Assignment<'a> {
-    factor: &'a str,
-    level: &'a str,
-}
-
-/// The process that is measured. It may have exited, as long as it has not been waited for.
-pub struct Subject<'a> {
-    pub pid: u32,
-    pub program: &'a Path,
-}
-
-impl Subject<'_> {
-    fn status(&self, field: &str) -> Result<Option<String>> {
-        status(&self.pid.to_string(), field)
-    }
-}
-
-fn status(process: &str, field: &str) -> Result<Option<String>> {
-    let path = format!("/proc/{process}/status");
-    let status = std::fs::read(&path).cannot(format_args!("read {path}"))?;
-    let status = String::from_utf8_lossy(&status);
-    Ok(status.lines().find_map(|line| {
-        Some(
-            line.strip_prefix(field)?
-                .strip_prefix(':')?
-                .trim()
-                .to_owned(),
-        )
-    }))
 }
 
 /// The process factors' levels in one variant.
@@ -128,17 +89,5 @@ impl Treatment {
             .map(state)
             .collect::<Result<Vec<_>>>()?
             .join("; "))
-    }
-}
-
-pub(super) fn off_or_on(level: &str) -> Result<String> {
-    suggest::one_of("level", level, ["off", "on"]).map(str::to_owned)
-}
-
-pub(super) fn any_text(level: &str) -> Result<String> {
-    if level.contains('\0') {
-        Err(Error::usage("a level cannot hold a NUL byte"))
-    } else {
-        Ok(level.to_owned())
     }
 }

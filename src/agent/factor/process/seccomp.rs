@@ -5,18 +5,22 @@ use std::process::Command;
 
 use libc::{BPF_JEQ, BPF_JMP, BPF_JSET, BPF_K, sock_filter};
 
+use super::definition::{Assignment, ProcessFactor, SWITCH, Subject};
 use super::filter::{self, ALLOW, CALL_NUMBER, FIRST_ARGUMENT, instruction, load};
-use super::{Assignment, ProcessFactor, Subject, off_or_on};
 use crate::error::Result;
+use crate::host::{Seccomp, Traits};
 
 pub const FACTOR: ProcessFactor = ProcessFactor {
     name: "seccomp",
     about: "a system-call filter like a container's",
-    default_levels: &["off", "on"],
-    gives_up: Some("the filter that keeps a process from dangerous system calls"),
-    level: off_or_on,
+    traits: Traits::protection("the filter that keeps a process from dangerous system calls")
+        .paid_at_entry(),
+    obstacle: |host| {
+        (host.process.seccomp == Some(Seccomp::Unsupported)).then_some("this kernel has no seccomp")
+    },
     arrange,
     read_back,
+    ..SWITCH
 };
 
 /// About as many calls as Docker's default profile lists.
@@ -48,14 +52,14 @@ fn allow_list() -> Vec<sock_filter> {
 }
 
 fn arrange(setting: Assignment, command: &mut Command) -> Result<()> {
-    if setting.level == "on" {
+    if setting.is_on() {
         filter::install_before_exec(command, vec![allow_list()]);
     }
     Ok(())
 }
 
 fn read_back(setting: Assignment, subject: &Subject) -> Result<String> {
-    if setting.level == "off" {
+    if !setting.is_on() {
         return Ok("no filter added".to_owned());
     }
     filter::prove_filtered(subject).map(|()| "filter added".to_owned())

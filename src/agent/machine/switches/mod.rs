@@ -109,7 +109,7 @@ impl Switchboard {
         let (state, mut side_effects) = read_back(journal, setting)?;
         let host = HostState::read(root.folder())?;
         // A protection's own switch is meant to move its line.
-        if setting.built_in().all(|(f, _)| f.gives_up.is_none()) {
+        if setting.built_in().all(|(f, _)| f.traits.gives_up.is_none()) {
             let moved = |(name, was): (&String, &Vulnerability)| {
                 let now = &host.vulnerabilities.get(name)?.text;
                 (*now != was.text).then(|| format!("{name} from `{}` to `{now}`", was.text))

@@ -10,6 +10,7 @@ use crate::agent::workload::command::{Hooks, OutputReader, WARM_UP_SECONDS, loca
 use crate::agent::workload::{Custom, Needs, Outcome, OwnServer, Spec, Workload};
 use crate::error::{Error, Result};
 use crate::record::Row;
+use crate::record::Unit;
 
 /// A client that waits for a mute server must not hold the run for ever.
 const CLIENT_LIMIT: std::time::Duration = std::time::Duration::from_secs(600);
@@ -145,7 +146,7 @@ impl Own {
         let rates = outcome
             .values
             .iter()
-            .filter(|(row, _)| row.primary && row.unit == "1/s");
+            .filter(|(row, _)| row.primary && row.unit == Unit::PerSecond);
         let estimated = match rates.collect::<Vec<_>>()[..] {
             [&(_, rate)] if rate > 0.0 => rate * ran.real,
             _ => 1.0,

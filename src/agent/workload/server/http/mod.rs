@@ -232,7 +232,8 @@ impl Plan {
                 let message = format!(
                     "only {served:.0} of {rate} requests a second were served, so these are not the latencies at that rate"
                 );
-                outcome.warnings.push(Warning::new(Code::Errors, message));
+                let warning = Warning::new(Code::Errors, message).about("a second were served");
+                outcome.warnings.push(warning);
                 Limit::Busier
             }
             _ => Limit::Busier,

@@ -1,9 +1,62 @@
-//! `/proc/cpuinfo`, whose keys differ from one architecture to the next.
+//! The CPU, from `/proc/cpuinfo`, whose keys differ from one architecture to the next.
 
 use std::collections::BTreeSet;
 
-use super::{Arch, Cpu, digest};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::digest;
 use crate::prose::one_line;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Cpu {
+    pub vendor: Option<String>,
+    pub model: Option<String>,
+    pub microcode: Option<String>,
+    pub pcid: Option<bool>,
+    pub invpcid: Option<bool>,
+    pub count: Option<usize>,
+    pub arch: Option<Arch>,
+    /// Only the flags that bear on mitigations, sorted.
+    pub flags: Vec<String>,
+    /// A digest of all the flags: it tells virtual CPUs of one name apart.
+    pub flags_digest: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Arch {
+    X86,
+    Arm64,
+    Ppc64,
+    S390x,
+    Riscv,
+    #[serde(other)]
+    Other,
+}
+
+impl Arch {
+    /// That of this program, and so of every agent that it starts.
+    pub fn native() -> Self {
+        Self::named_in(std::env::consts::ARCH).unwrap_or(Self::Other)
+    }
+
+    /// From text that ends in an architecture's name, as many kernel releases do.
+    pub(super) fn named_in(text: &str) -> Option<Self> {
+        const NAMES: [(Arch, &[&str]); 5] = [
+            (Arch::X86, &["x86_64", "amd64", "x86", "i686"]),
+            (Arch::Arm64, &["aarch64", "arm64"]),
+            (Arch::Ppc64, &["powerpc64", "ppc64", "ppc64le"]),
+            (Arch::S390x, &["s390x"]),
+            (Arch::Riscv, &["riscv64"]),
+        ];
+        NAMES
+            .iter()
+            .find(|(_, names)| names.iter().any(|name| text.ends_with(name)))
+            .map(|(arch, _)| *arch)
+    }
+}
 
 const RELEVANT_FLAGS: &str = "pti kaiser pcid invpcid hypervisor ibrs ibpb stibp ssbd virt_ssbd \
     amd_ssbd ibrs_enhanced spec_ctrl intel_stibp retpoline retpoline_amd md_clear flush_l1d \

@@ -1,30 +1,66 @@
 //! Every boot factor. A breakdown takes them in this order, so a mitigation stands before those
 //! that go off with it.
 
-use super::{BootFactor, BootKind, Sign, Spelling};
+use super::factor::{BootFactor, BootKind, Sign, Spelling};
 use crate::host::Arch::{self, Arm64, Ppc64, S390x, X86};
+use crate::host::Fact::{CpuCount, Invpcid, Microcode, Pcid, Smt, Thp};
+use crate::host::{HostState, Traits};
+
+/// The factor that turns every mitigation off.
+pub const ALL_MITIGATIONS: &str = "mitigations";
+
+/// RHEL 6 and 7's run-time switches, each with the boot factor for the same protection.
+pub const RHEL_SWITCHES: [(&str, &str); 5] = [
+    ("pti", "pti"),
+    ("ibrs", "spectre_v2"),
+    ("ibpb", "spectre_v2_user"),
+    ("retp", "spectre_v2"),
+    ("ssbd", "ssb"),
+];
+
+pub fn all() -> &'static [BootFactor] {
+    FACTORS
+}
+
+/// By its name, its vulnerability file's or its parameter's.
+pub fn find(name: &str) -> Option<&'static BootFactor> {
+    let name = name.replace('-', "_");
+    all()
+        .iter()
+        .find(|factor| factor.name == name || factor.aliases.contains(&name.as_str()))
+}
+
+/// The factor that switches the mitigation shown in a vulnerability file.
+pub fn for_file(file: &str, host: &HostState) -> Option<&'static BootFactor> {
+    all().iter().find(|factor| {
+        factor.kind == BootKind::Mitigation
+            && factor.signs.first().is_some_and(|own| own.file == file)
+            && factor.spelling(host.arch()).is_some()
+    })
+}
 
 const MITIGATION: BootFactor = BootFactor {
     name: "",
     about: "",
     default_levels: &["off", "on"],
-    gives_up: None,
-    moves_controls: false,
+    traits: Traits::NONE,
     kind: BootKind::Mitigation,
     aliases: &[],
     spellings: &[],
     signs: &[],
     parent: None,
+    forced_anywhere: false,
 };
 
 /// The four share one instruction, and the kernel keeps it while any of them is on.
 const BUFFERS_OFF: &str =
     "mds=off tsx_async_abort=off mmio_stale_data=off reg_file_data_sampling=off";
 const BUFFERS: BootFactor = BootFactor {
-    gives_up: Some(
+    traits: Traits::protection(
         "protection against MDS, TAA, MMIO Stale Data and RFDS: a program or guest can sample \
          data that others left in the CPU's buffers",
-    ),
+    )
+    .paid_at_entry(),
     ..MITIGATION
 };
 const MDS: Sign = file("mds");
@@ -71,11 +107,11 @@ impl Spelling {
 }
 
 #[rustfmt::skip]
-pub const FACTORS: &[BootFactor] = &[
+const FACTORS: &[BootFactor] = &[
     BootFactor {
-        name: "mitigations",
+        name: ALL_MITIGATIONS,
         about: "every mitigation that a boot can turn off",
-        gives_up: Some("every optional protection against CPU flaws: programs and guests can read the kernel's and each other's memory"),
+        traits: Traits::protection("every optional protection against CPU flaws: programs and guests can read the kernel's and each other's memory").explains(&[Smt, CpuCount]),
         kind: BootKind::AllMitigations,
         spellings: &[Spelling { arch: None, ..on(X86, "mitigations", "mitigations=off") }],
         ..MITIGATION
@@ -83,7 +119,7 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "pti",
         about: "page-table isolation, against Meltdown",
-        gives_up: Some("protection against Meltdown: on an affected CPU, any program can read the kernel's memory"),
+        traits: Traits::protection("protection against Meltdown: on an affected CPU, any program can read the kernel's memory").paid_at_entry(),
         aliases: &["meltdown", "kpti"],
         spellings: &[
             on(X86, "pti", "pti=off").force("pti=on").also("nopti"),
@@ -91,12 +127,13 @@ pub const FACTORS: &[BootFactor] = &[
             on(Ppc64, "", "nopti").also("no_rfi_flush"),
         ],
         signs: &[file("meltdown")],
+        forced_anywhere: true,
         ..MITIGATION
     },
     BootFactor {
         name: "spectre_v1",
         about: "the barriers at kernel entry, against Spectre v1",
-        gives_up: Some("protection against the SWAPGS form of Spectre v1: a program can leak kernel memory"),
+        traits: Traits::protection("protection against the SWAPGS form of Spectre v1: a program can leak kernel memory"),
         spellings: &[on(X86, "", "nospectre_v1"), on(Ppc64, "", "nospectre_v1")],
         signs: &[file("spectre_v1")],
         ..MITIGATION
@@ -104,7 +141,7 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "spectre_v2",
         about: "retpolines or IBRS, and all that builds on them",
-        gives_up: Some("protection against Spectre v2, with BHI, ITS and Intel's Retbleed: a program or guest can steer the kernel or another process into leaking memory"),
+        traits: Traits::protection("protection against Spectre v2, with BHI, ITS and Intel's Retbleed: a program or guest can steer the kernel or another process into leaking memory"),
         spellings: &[
             on(X86, "spectre_v2", "spectre_v2=off").force("spectre_v2=on").also("nospectre_v2 noibrs noibpb"),
             on(Arm64, "", "nospectre_v2 nospectre_bhb"),
@@ -112,12 +149,13 @@ pub const FACTORS: &[BootFactor] = &[
             on(S390x, "", "nospectre_v2 nobp=0"),
         ],
         signs: &[file("spectre_v2").when_off(&["Vulnerable", "but not BHB"]), file("indirect_target_selection"), part("retbleed", &["IBRS", "Stuffing"])],
+        forced_anywhere: true,
         ..MITIGATION
     },
     BootFactor {
         name: "spectre_v2_user",
         about: "IBPB and STIBP, against Spectre v2 between processes",
-        gives_up: Some("protection against Spectre v2 between processes: one can steer another into leaking memory"),
+        traits: Traits::protection("protection against Spectre v2 between processes: one can steer another into leaking memory"),
         spellings: &[on(X86, "spectre_v2_user", "spectre_v2_user=off").force("spectre_v2_user=on")],
         signs: &[part("spectre_v2", &["IBPB: conditional", "IBPB: always-on"]).when_off(&["IBPB: disabled"])],
         parent: Some("spectre_v2"),
@@ -126,7 +164,7 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "bhi",
         about: "clearing branch history, against Branch History Injection",
-        gives_up: Some("protection against Branch History Injection: a program or guest can leak kernel memory"),
+        traits: Traits::protection("protection against Branch History Injection: a program or guest can leak kernel memory"),
         aliases: &["spectre_bhi", "spectre_bhb", "bhb"],
         spellings: &[on(X86, "spectre_bhi", "spectre_bhi=off"), on(Arm64, "", "nospectre_bhb")],
         signs: &[part("spectre_v2", &["BHI: BHI_DIS_S", "BHI: SW loop", ", BHB"]).when_off(&["BHI: Vulnerable", "but not BHB"])],
@@ -136,7 +174,7 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "ssb",
         about: "SSBD for the whole machine, against Speculative Store Bypass",
-        gives_up: Some("protection against Speculative Store Bypass: sandboxed code can read its host process's memory"),
+        traits: Traits::protection("protection against Speculative Store Bypass: sandboxed code can read its host process's memory"),
         aliases: &["spec_store_bypass", "spec_store_bypass_disable"],
         spellings: &[
             on(X86, "spec_store_bypass_disable", "spec_store_bypass_disable=off").force("spec_store_bypass_disable=on").also("nospec_store_bypass_disable"),
@@ -180,7 +218,7 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "return_thunk",
         about: "retbleed and srso together, which share a thunk on Zen 1 and 2",
-        gives_up: Some("protection against Retbleed and Inception: a program or guest can leak kernel memory"),
+        traits: Traits::protection("protection against Retbleed and Inception: a program or guest can leak kernel memory"),
         kind: BootKind::Joint,
         spellings: &[on(X86, "", "retbleed=off spec_rstack_overflow=off")],
         signs: &[file("retbleed"), file("spec_rstack_overflow")],
@@ -189,16 +227,17 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "retbleed",
         about: "a return thunk (AMD) or IBRS (Intel), against Retbleed",
-        gives_up: Some("protection against Retbleed: a program or guest can leak kernel memory"),
+        traits: Traits::protection("protection against Retbleed: a program or guest can leak kernel memory"),
         spellings: &[on(X86, "retbleed", "retbleed=off").force("retbleed=force")],
         signs: &[file("retbleed")],
         parent: Some("spectre_v2"),
+        forced_anywhere: true,
         ..MITIGATION
     },
     BootFactor {
         name: "srso",
         about: "Safe RET, against Inception on AMD",
-        gives_up: Some("protection against Inception (SRSO): a program or guest can leak kernel memory"),
+        traits: Traits::protection("protection against Inception (SRSO): a program or guest can leak kernel memory"),
         aliases: &["spec_rstack_overflow", "inception"],
         spellings: &[on(X86, "spec_rstack_overflow", "spec_rstack_overflow=off")],
         signs: &[file("spec_rstack_overflow")],
@@ -207,17 +246,18 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "its",
         about: "aligned thunks, against Indirect Target Selection",
-        gives_up: Some("protection against Indirect Target Selection: a program or guest can leak kernel memory"),
+        traits: Traits::protection("protection against Indirect Target Selection: a program or guest can leak kernel memory"),
         aliases: &["indirect_target_selection"],
         spellings: &[on(X86, "indirect_target_selection", "indirect_target_selection=off").force("indirect_target_selection=force")],
         signs: &[file("indirect_target_selection")],
         parent: Some("spectre_v2"),
+        forced_anywhere: true,
         ..MITIGATION
     },
     BootFactor {
         name: "tsa",
         about: "clearing CPU buffers, against Transient Scheduler Attacks on AMD",
-        gives_up: Some("protection against Transient Scheduler Attacks: a program or guest can infer data of the kernel and of others"),
+        traits: Traits::protection("protection against Transient Scheduler Attacks: a program or guest can infer data of the kernel and of others"),
         spellings: &[on(X86, "tsa", "tsa=off")],
         signs: &[file("tsa")],
         ..MITIGATION
@@ -225,7 +265,7 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "gds",
         about: "slower gather instructions, against Downfall",
-        gives_up: Some("protection against Downfall: a program or guest can sample others' vector registers, keys included"),
+        traits: Traits::protection("protection against Downfall: a program or guest can sample others' vector registers, keys included"),
         aliases: &["gather_data_sampling", "downfall"],
         spellings: &[on(X86, "gather_data_sampling", "gather_data_sampling=off").force("gather_data_sampling=force")],
         signs: &[file("gather_data_sampling")],
@@ -234,7 +274,7 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "srbds",
         about: "slower RDRAND and RDSEED, against SRBDS",
-        gives_up: Some("protection against SRBDS: a program can read the random numbers drawn on any core"),
+        traits: Traits::protection("protection against SRBDS: a program can read the random numbers drawn on any core"),
         spellings: &[on(X86, "srbds", "srbds=off")],
         signs: &[file("srbds")],
         ..MITIGATION
@@ -242,7 +282,7 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "l1tf",
         about: "flushing the L1 cache on VM entry, against L1 Terminal Fault",
-        gives_up: Some("protection against L1 Terminal Fault: a guest can read the host's and other guests' memory"),
+        traits: Traits::protection("protection against L1 Terminal Fault: a guest can read the host's and other guests' memory"),
         spellings: &[on(X86, "l1tf", "l1tf=off").also("kvm-intel.vmentry_l1d_flush=never")],
         signs: &[file("l1tf")],
         ..MITIGATION
@@ -250,7 +290,7 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "itlb_multihit",
         about: "splitting guests' executable huge pages",
-        gives_up: Some("protection against iTLB Multihit: a guest can hang the host"),
+        traits: Traits::protection("protection against iTLB Multihit: a guest can hang the host"),
         aliases: &["kvm.nx_huge_pages", "nx_huge_pages"],
         spellings: &[on(X86, "kvm.nx_huge_pages", "kvm.nx_huge_pages=off").force("kvm.nx_huge_pages=force")],
         signs: &[file("itlb_multihit")],
@@ -259,14 +299,16 @@ pub const FACTORS: &[BootFactor] = &[
     BootFactor {
         name: "vmscape",
         about: "IBPB after a guest has run, against VMSCAPE",
-        gives_up: Some("protection against VMSCAPE: a guest can leak its monitor's memory"),
+        traits: Traits::protection("protection against VMSCAPE: a guest can leak its monitor's memory"),
         spellings: &[on(X86, "vmscape", "vmscape=off").force("vmscape=force")],
         signs: &[file("vmscape")],
+        forced_anywhere: true,
         ..MITIGATION
     },
     BootFactor {
         name: "pcid",
         about: "address-space tags in the TLB, which make PTI cheaper",
+        traits: Traits::NONE.paid_at_entry().explains(&[Invpcid]),
         kind: BootKind::Pcid,
         spellings: &[on(X86, "", "nopcid").also("noinvpcid")],
         ..MITIGATION
@@ -275,6 +317,7 @@ pub const FACTORS: &[BootFactor] = &[
         name: "cmdline",
         about: "words added to the kernel command line",
         default_levels: &[],
+        traits: Traits::NONE.explains(&[Pcid, Invpcid, Smt, Thp, CpuCount]),
         kind: BootKind::Cmdline,
         ..MITIGATION
     },
@@ -289,7 +332,7 @@ pub const FACTORS: &[BootFactor] = &[
         name: "cpu",
         about: "a guest's CPU model, as QEMU names it",
         default_levels: &[],
-        moves_controls: true,
+        traits: Traits { needs_guest: true, ..Traits::NONE.moves_controls().explains(&[Microcode, Pcid, Invpcid, Smt, CpuCount]) },
         kind: BootKind::Cpu,
         ..MITIGATION
     },

@@ -1,12 +1,12 @@
 //! Whether a factor is worth switching on a host.
 
-use super::{BootFactor, BootKind, all, arch_of, find};
+use super::{BootFactor, BootKind, all, find};
 use crate::host::{Activity, Arch, HostState, Weakness, cmdline};
 
 /// Why `off` and `on` would be the same on this host. None where they should differ.
 pub fn no_effect_advice(factor: &str, host: &HostState) -> Option<String> {
     let factor = find(factor).filter(|factor| !factor.spellings.is_empty())?;
-    let (name, arch) = (factor.name, arch_of(host));
+    let (name, arch) = (factor.name, host.arch());
     if factor.spelling(arch).is_none() {
         return Some(format!("{arch:?} kernels have no parameter for `{name}`"));
     }
@@ -28,7 +28,7 @@ pub fn no_effect_advice(factor: &str, host: &HostState) -> Option<String> {
 }
 
 fn why_idle(factor: &BootFactor, host: &HostState) -> Option<String> {
-    let (name, arch, own) = (factor.name, arch_of(host), factor.signs.first()?);
+    let (name, arch, own) = (factor.name, host.arch(), factor.signs.first()?);
     let title = Weakness::find(own.file).map_or(own.file, |known| known.title);
     let forced_by_hand = host.not_affected(own.file) && is_booted_with(factor, host);
     // A CPU without MDS may still need the buffers cleared, and `mds` stands for them all.
@@ -57,7 +57,11 @@ fn why_idle(factor: &BootFactor, host: &HostState) -> Option<String> {
         };
         let mut advice =
             format!("this CPU is not affected by {title}, so {what} costs nothing here");
-        if FORCED_ANYWHERE.contains(&name) && factor.words("force", arch).is_ok() {
+        if factor.forced_anywhere
+            && factor
+                .spelling(arch)
+                .is_some_and(|own| !own.force.is_empty())
+        {
             advice += &format!("; `--vary {name}=off,force` shows what it would cost");
         }
         return Some(advice);
@@ -78,9 +82,6 @@ fn why_idle(factor: &BootFactor, host: &HostState) -> Option<String> {
     ))
 }
 
-/// The factors whose `force` also acts on a CPU that is not affected.
-const FORCED_ANYWHERE: [&str; 5] = ["pti", "spectre_v2", "retbleed", "its", "vmscape"];
-
 fn booted(host: &HostState) -> Vec<&str> {
     cmdline::split(host.kernel.cmdline.as_deref().unwrap_or_default()).0
 }
@@ -88,7 +89,7 @@ fn booted(host: &HostState) -> Vec<&str> {
 fn is_booted_with(factor: &BootFactor, host: &HostState) -> bool {
     booted(host)
         .iter()
-        .any(|word| factor.owns(word, arch_of(host)))
+        .any(|word| factor.owns(word, host.arch()))
 }
 
 /// Whether this boot may show it off only because of its command line, which `on` would undo.

@@ -1,12 +1,11 @@
 //! What `--breakdown` itemises.
 
-use super::{BootKind, all, arch_of, find};
+use super::{ALL_MITIGATIONS, BootFactor, BootKind, all, find};
 use crate::host::{Activity, HostState};
-use crate::record::FactorInfo;
 
 /// The items of the bill for this default boot. No two share code, so their costs can be added.
-pub fn breakdown(host: &HostState) -> Vec<FactorInfo> {
-    let arch = arch_of(host);
+pub fn breakdown(host: &HostState) -> Vec<&'static BootFactor> {
+    let arch = host.arch();
     let mut billed: Vec<&str> = Vec::new();
     let mut items = Vec::new();
     for factor in all()
@@ -27,8 +26,8 @@ pub fn breakdown(host: &HostState) -> Vec<FactorInfo> {
             items.push(factor);
         }
     }
-    items.extend(find("mitigations"));
-    items.iter().map(|factor| factor.info(arch)).collect()
+    items.extend(find(ALL_MITIGATIONS));
+    items
 }
 
 #[cfg(test)]
@@ -36,7 +35,7 @@ mod tests {
     use super::*;
     use crate::host::made_up::{skylake, with, x86, zen2};
 
-    fn items(host: &HostState) -> Vec<String> {
+    fn items(host: &HostState) -> Vec<&'static str> {
         breakdown(host).into_iter().map(|item| item.name).collect()
     }
 
@@ -58,7 +57,7 @@ mod tests {
             &[("reg_file_data_sampling", "Mitigation: Clear Register File")],
         );
         assert_eq!(items(&atom), ["rfds", "mitigations"]);
-        let complete = |item: &FactorInfo| item.parameter.is_some() && item.gives_up.is_some();
+        let complete = |item: &&BootFactor| item.traits.gives_up.is_some();
         assert!(breakdown(&skylake()).iter().all(complete));
     }
 }

@@ -1,0 +1,40 @@
+//! Puts an analysis into words and tables.
+
+use super::view::View;
+use super::{blocks, conclusion, notes};
+use crate::answer::analysis::Report;
+use crate::prose::list;
+use crate::record::{Code, Dataset};
+
+impl View {
+    pub fn new(report: &Report, data: &Dataset) -> Self {
+        let blocks = blocks::blocks(report, data);
+        let mut warnings: Vec<_> = report.warnings.iter().collect();
+        warnings.sort_by_key(|warning| warning.code == Code::Note);
+        Self {
+            hosts: hosts(report),
+            notes: notes::notes(report, data, &blocks),
+            warnings: warnings
+                .iter()
+                .map(|w| (w.code.name(), w.message.clone()))
+                .collect(),
+            conclusion: conclusion::conclusion(report, data),
+            blocks,
+        }
+    }
+}
+
+/// One line if all variants ran on the same machine, else one for each machine.
+fn hosts(report: &Report) -> Vec<String> {
+    let mut machines = indexmap::IndexMap::<String, Vec<String>>::new();
+    for host in &report.hosts {
+        let variants = machines.entry(host.state.headline()).or_default();
+        variants.push(host.levels.to_string());
+    }
+    machines.shift_remove("");
+    if machines.len() == 1 {
+        return machines.into_keys().collect();
+    }
+    let line = |(machine, variants)| format!("{}: {machine}", list(variants, 1));
+    machines.into_iter().map(line).collect()
+}
