@@ -12,4 +12,4 @@ pub use dataset::{Dataset, Design, FactorInfo, MOST_FAILED, SIDE, Sample, Varian
 pub use levels::{Level, Levels, LevelsKey};
 pub use row::{Better, Row};
 pub use unit::Unit;
-pub use warning::{Code, Warning};
+pub use warning::{Code, Warning, with_subjects};

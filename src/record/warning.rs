@@ -74,8 +74,8 @@ pub struct Warning {
     /// Only comparisons in which a side has all these levels, if given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub levels: Option<Levels>,
-    /// For a message whose figures change from round to round, words of it that do not.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// For a message whose figures change from round to round, words of it that do not. No file holds it.
+    #[serde(skip)]
     pub subject: Option<String>,
 }
 
@@ -120,23 +120,37 @@ impl Warning {
     }
 }
 
+/// Warnings as an agent sends them.
+pub mod with_subjects {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use super::Warning;
+
+    pub fn serialize<S: Serializer>(warnings: &[Warning], to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(warnings.iter().map(|warning| (warning, &warning.subject)))
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>>(from: D) -> Result<Vec<Warning>, D::Error> {
+        let join = |(warning, subject)| Warning { subject, ..warning };
+        Ok(Vec::deserialize(from)?.into_iter().map(join).collect())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::results::Record;
+    use crate::agent::workload::Outcome;
 
     #[test]
     fn a_warning_is_known_by_its_subject_also_after_a_resume() {
         let noisy = |who, share| Warning::new(Code::Noisy, format!("{who} {share}%")).about(who);
-        let line = serde_json::to_string(&Record::Warning(noisy("Others used", 30))).unwrap();
-        assert_eq!(
-            line,
-            r#"{"warning":{"code":"noisy","message":"Others used 30%"}}"#
-        );
-        let Record::Warning(old) = serde_json::from_str(&line).unwrap() else {
-            unreachable!()
-        };
-        assert!(noisy("Others used", 41).repeats(&old));
+        let line = serde_json::to_string(&noisy("Others used", 30)).unwrap();
+        assert_eq!(line, r#"{"code":"noisy","message":"Others used 30%"}"#);
+        let old = serde_json::from_str(&line).unwrap();
+        let mut sent = Outcome::default();
+        sent.warnings.push(noisy("Others used", 41));
+        let received: Outcome = serde_json::from_value(serde_json::json!(sent)).unwrap();
+        assert!(received.warnings[0].repeats(&old));
         assert!(!noisy("The hypervisor took", 30).repeats(&old));
         assert!(!noisy("Others used", 30).of_workload("udp").repeats(&old));
         let note = |message| Warning::new(Code::Note, message);

@@ -31,6 +31,7 @@ pub struct Outcome {
     /// From `Treatment::prove`, on the process that was measured.
     pub state: String,
     /// The runner ties each to this workload, and keeps the first of those whose messages differ only in digits.
+    #[serde(with = "crate::record::with_subjects")]
     pub warnings: Vec<Warning>,
 }
 

@@ -1,7 +1,7 @@
 //! The lines of a results file. Released versions of this format must stay readable for good.
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::host::HostState;
 use crate::record::{Design, FactorInfo, Levels, Row, Warning};
@@ -28,7 +28,7 @@ pub enum Record {
         workload: String,
         state: String,
     },
-    Warning(#[serde(serialize_with = "without_subject")] Warning),
+    Warning(Warning),
     /// A change to the machine that is about to be made, for the record. It is never acted on.
     Undo {
         change: String,
@@ -94,12 +94,6 @@ pub struct Reading {
     pub failed: f32,
     /// Row index and value.
     pub values: Vec<(u32, f64)>,
-}
-
-fn without_subject<S: Serializer>(warning: &Warning, to: S) -> Result<S::Ok, S::Error> {
-    let mut warning = warning.clone();
-    warning.subject = None;
-    warning.serialize(to)
 }
 
 fn is_zero(share: &f32) -> bool {
