@@ -2,6 +2,9 @@
 
 use std::path::Path;
 
+use crate::agent::process::{SystemStat, field};
+use crate::error::{Context, Result};
+
 /// Times are CPU seconds. What a source does not give stays zero.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Counts {
@@ -50,26 +53,63 @@ impl Counts {
     }
 }
 
+/// What the subject does when nobody counts.
+#[derive(Debug, Clone, Default)]
+pub struct Usage {
+    /// The program's name; none for the system.
+    pub program: Option<String>,
+    /// How long it was watched.
+    pub seconds: f64,
+    /// The machine's.
+    pub cpus: usize,
+    pub per_second: Counts,
+    /// In a second.
+    pub syscalls: f64,
+    /// The share by which `syscalls` may be off.
+    pub doubt: f64,
+    /// Why `syscalls` holds only reads and writes, and what would allow more.
+    pub partial: Option<String>,
+    /// Bytes.
+    pub resident: f64,
+    /// It runs under a seccomp filter.
+    pub filtered: bool,
+}
+
+/// The whole machine's totals.
+pub struct MachineCounts {
+    pub counts: Counts,
+    /// Those that are online.
+    pub cpus: Vec<usize>,
+    /// Bytes that processes have mapped.
+    pub resident: f64,
+}
+
+impl MachineCounts {
+    pub fn read() -> Result<Self> {
+        let stat = SystemStat::read().cannot("read /proc/stat")?;
+        let memory = text("/proc/vmstat").cannot("read /proc/vmstat")?;
+        let all = stat.total();
+        Ok(Self {
+            counts: Counts {
+                cpu: all.busy(),
+                user: all.user,
+                system: all.system + all.irq,
+                softirq: all.softirq,
+                steal: all.steal,
+                switches: stat.count("ctxt"),
+                faults: field(&memory, "pgfault "),
+                interrupts: stat.count("intr"),
+                ..Counts::default()
+            },
+            cpus: stat.cpus().map(|(cpu, _)| cpu).collect(),
+            resident: bytes(field(&memory, "nr_anon_pages ") + field(&memory, "nr_mapped ")),
+        })
+    }
+}
+
 /// A process's name may hold any bytes.
 pub fn text(path: impl AsRef<Path>) -> std::io::Result<String> {
     Ok(String::from_utf8_lossy(&std::fs::read(path)?).into_owned())
-}
-
-/// The number after `key` on the line that starts with it.
-pub fn field(text: &str, key: &str) -> f64 {
-    let value = |line: &str| {
-        line.strip_prefix(key)?
-            .split_whitespace()
-            .next()?
-            .parse()
-            .ok()
-    };
-    text.lines().find_map(value).unwrap_or(0.0)
-}
-
-pub fn numbers(words: &str) -> Vec<f64> {
-    let number = |word: &str| word.parse().unwrap_or(0.0);
-    words.split_whitespace().map(number).collect()
 }
 
 pub fn bytes(pages: f64) -> f64 {

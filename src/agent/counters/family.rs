@@ -7,8 +7,8 @@ use std::path::Path;
 use indexmap::IndexSet;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::counts::{Counts, bytes, field, ids, numbers, text};
-use crate::agent::process::{self, Identity, Spent, Stat, tick_seconds};
+use super::counts::{Counts, bytes, ids, text};
+use crate::agent::process::{self, Identity, Spent, Stat, field, tick_seconds};
 
 /// Reads and writes, with those of the children that the process has waited for.
 pub fn transfers(process: impl std::fmt::Display) -> io::Result<f64> {
@@ -95,7 +95,7 @@ fn descendants(root: u32) -> Vec<u32> {
     while let Some(&pid) = found.get_index(next) {
         for thread in ids(&format!("/proc/{pid}/task")) {
             let children = text(format!("/proc/{pid}/task/{thread}/children")).unwrap_or_default();
-            found.extend(numbers(&children).into_iter().map(|child| child as u32));
+            found.extend(children.split_whitespace().flat_map(str::parse::<u32>));
         }
         next += 1;
     }
@@ -134,11 +134,8 @@ impl Family {
     }
 
     pub fn threads(&self) -> Vec<u32> {
-        self.members
-            .values()
-            .flat_map(|member| &member.threads)
-            .copied()
-            .collect()
+        let members = self.members.values();
+        members.flat_map(|member| member.threads.clone()).collect()
     }
 
     pub fn resident(&self) -> f64 {
@@ -177,11 +174,8 @@ impl Family {
         }
         // A parent that waits for a child inherits its whole life, not just this stretch of it.
         if reaped != Counts::default() {
-            for (_, gone) in before
-                .members
-                .iter()
-                .filter(|(id, _)| !self.members.contains_key(id))
-            {
+            let is_gone = |(id, _): &(&Identity, _)| !self.members.contains_key(id);
+            for (_, gone) in before.members.iter().filter(is_gone) {
                 reaped = reaped.beyond(gone.own.plus(gone.reaped));
                 transfers = (transfers - gone.transfers).max(0.0);
             }

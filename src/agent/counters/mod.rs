@@ -5,22 +5,21 @@
 
 mod counts;
 mod family;
-mod machine;
 mod perf;
 mod tally;
 mod watched;
 
-use std::process::Command;
 use std::time::{Duration, Instant};
 
-pub use counts::Counts;
+pub use counts::{Counts, Usage};
+pub use watched::Counted;
 
 use crate::error::{Error, Result};
 use crate::quantity;
 use crate::random;
 use perf::Tracepoint;
 use tally::{Tally, Window};
-use watched::{Snapshot, Watched};
+use watched::{CountsAt, Watched};
 
 const QUIET: Duration = Duration::from_millis(450);
 /// A quiet stretch lasts about this many windows.
@@ -30,36 +29,6 @@ const WINDOWS_IN_QUIET: u32 = 9;
 /// taken more than this share of it: then too much would rest on subtracting that.
 const BEARABLE_SHARE: f64 = 0.25;
 const OPENING: f64 = 0.1;
-
-pub enum Counted {
-    /// With its threads and descendants.
-    Process(u32),
-    System,
-    /// From `process::command`. It is ended if it outlasts the watch.
-    Command(Box<Command>),
-}
-
-/// What the subject does when nobody counts.
-#[derive(Debug, Clone, Default)]
-pub struct Usage {
-    /// The program's name; none for the system.
-    pub program: Option<String>,
-    /// How long it was watched.
-    pub seconds: f64,
-    /// The machine's.
-    pub cpus: usize,
-    pub per_second: Counts,
-    /// In a second.
-    pub syscalls: f64,
-    /// The share by which `syscalls` may be off.
-    pub doubt: f64,
-    /// Why `syscalls` holds only reads and writes, and what would allow more.
-    pub partial: Option<String>,
-    /// Bytes.
-    pub resident: f64,
-    /// It runs under a seccomp filter.
-    pub filtered: bool,
-}
 
 /// A time to watch for, as the user typed it. The kernel gives CPU time in hundredths of a second.
 pub fn watch_time(text: &str) -> Result<Duration> {
@@ -146,9 +115,9 @@ impl Meter {
 fn window(
     tracepoint: &Tracepoint,
     watched: &mut Watched,
-    before: &Snapshot,
+    before: &CountsAt,
     length: Duration,
-) -> Result<Result<(Window, Snapshot), String>> {
+) -> Result<Result<(Window, CountsAt), String>> {
     let opened = match watched.is_system() {
         true => tracepoint.on_cpus(&before.machine.cpus),
         false => tracepoint.on_threads(&before.family.threads()),
@@ -162,7 +131,7 @@ fn window(
         let mut window = counters.read();
         window.transfers = (!system).then(|| before.family.transfers_now());
         if system {
-            window.cpu = machine::SystemStat::read()?.counts.cpu;
+            window.cpu = counts::MachineCounts::read()?.counts.cpu;
         }
         Result::Ok((window, Instant::now()))
     };

@@ -6,7 +6,6 @@ use std::time::Instant;
 use perf_event::events::{self, Software};
 use perf_event::{Builder, Counter};
 use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_change};
-use rustix::process::{Resource, getrlimit, setrlimit};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 use super::counts::text;
@@ -63,9 +62,7 @@ impl Tracepoint {
     /// With whatever they start meanwhile.
     pub fn on_threads(&self, threads: &[u32]) -> Result<Counters, String> {
         // A server may have more threads than the usual limit allows descriptors.
-        let mut limit = getrlimit(Resource::Nofile);
-        limit.current = limit.maximum;
-        let _ = setrlimit(Resource::Nofile, limit);
+        crate::agent::process::raise_file_limit();
         self.open(threads, |builder, thread| {
             builder
                 .observe_pid(*thread as libc::pid_t)

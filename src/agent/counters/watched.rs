@@ -1,31 +1,36 @@
 //! The subject while it is watched: snapshots of it, and whether it is still there.
 
 use std::io::ErrorKind;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::counts::{field, text};
+use super::counts::{MachineCounts, Usage, text};
 use super::family::{self, Family};
-use super::machine::SystemStat;
 use super::tally::Stretch;
-use super::{Counted, Counts, Usage};
-use crate::agent::process::{self, Capture, Child};
-use crate::agent::process::{Identity, Stat};
+use crate::agent::process::{self, Capture, Child, Identity, Stat, field};
 use crate::error::{Context, Error, Result};
 use crate::quantity::about;
 
-pub struct Snapshot {
+pub enum Counted {
+    /// With its threads and descendants.
+    Process(u32),
+    System,
+    /// From `process::command`. It is ended if it outlasts the watch.
+    Command(Box<Command>),
+}
+
+pub struct CountsAt {
     pub at: Instant,
-    pub machine: SystemStat,
+    pub machine: MachineCounts,
     pub family: Family,
     of_system: bool,
 }
 
-impl Snapshot {
+impl CountsAt {
     fn new(family: Family, of_system: bool) -> Result<Self> {
         Ok(Self {
             at: Instant::now(),
-            machine: SystemStat::read()?,
+            machine: MachineCounts::read()?,
             family,
             of_system,
         })
@@ -33,26 +38,16 @@ impl Snapshot {
 
     pub fn since(&self, before: &Self) -> Stretch {
         let machine = self.machine.counts.beyond(before.machine.counts);
-        let family = self.family.since(&before.family);
-        let (counts, resident) = if self.of_system {
-            let transfers = family.transfers;
-            (
-                Counts {
-                    transfers,
-                    ..machine
-                },
-                self.machine.resident,
-            )
+        let mut counts = self.family.since(&before.family);
+        let resident = if self.of_system {
+            let transfers = counts.transfers;
+            counts = machine;
+            counts.transfers = transfers;
+            self.machine.resident
         } else {
             // Interrupts belong to no process. They are shared out like the machine's busy time.
-            let interrupts = machine.interrupts * (family.cpu / machine.cpu.max(1e-3)).min(1.0);
-            (
-                Counts {
-                    interrupts,
-                    ..family
-                },
-                self.family.resident(),
-            )
+            counts.interrupts = machine.interrupts * (counts.cpu / machine.cpu.max(1e-3)).min(1.0);
+            self.family.resident()
         };
         Stretch {
             seconds: (self.at - before.at).as_secs_f64(),
@@ -77,7 +72,7 @@ enum WatchedKind {
 
 impl Watched {
     /// `traced` says that a tracepoint counts the calls.
-    pub fn start(subject: Counted, traced: bool) -> Result<(Self, Snapshot)> {
+    pub fn start(subject: Counted, traced: bool) -> Result<(Self, CountsAt)> {
         let mut known = Usage::default();
         let mut first = None;
         let kind = match subject {
@@ -91,7 +86,7 @@ impl Watched {
                 let program = std::path::Path::new(command.get_program()).file_name();
                 known.program = Some(program.unwrap_or_default().display().to_string());
                 let errors = Capture::new()?;
-                first = Some(Snapshot::new(Family::below_me(), false)?);
+                first = Some(CountsAt::new(Family::below_me(), false)?);
                 let child = Child::start(command.stdout(Stdio::null()).stderr(errors.stdio()?))?;
                 WatchedKind::Command { child, errors }
             }
@@ -110,7 +105,7 @@ impl Watched {
         matches!(self.kind, WatchedKind::System { .. })
     }
 
-    pub fn snapshot(&mut self) -> Result<Snapshot> {
+    pub fn snapshot(&mut self) -> Result<CountsAt> {
         // A command that has ended is in nobody's account until it is waited for.
         self.has_ended()?;
         let family = match self.kind {
@@ -119,7 +114,7 @@ impl Watched {
             WatchedKind::System { traced: false } => Family::everyone(),
             WatchedKind::Command { .. } => Family::below_me(),
         };
-        Snapshot::new(family, self.is_system())
+        CountsAt::new(family, self.is_system())
     }
 
     pub fn is_over(&mut self, end: Instant) -> Result<bool> {
@@ -157,11 +152,8 @@ impl Watched {
                 .hint("watch its parent, shorten --time, or give the whole job as `-- COMMAND`")),
             },
             WatchedKind::Command { child, errors } => {
-                match child
-                    .process
-                    .try_wait()
-                    .cannot(format_args!("wait for `{name}`"))?
-                {
+                let status = child.process.try_wait();
+                match status.cannot(format_args!("wait for `{name}`"))? {
                     Some(status) if !status.success() => Err(errors
                         .explain(Error::failed(format!("`{name}` failed ({status})")))
                         .hint("a failed run is not its real work: make the command exit with 0")),

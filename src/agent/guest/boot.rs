@@ -11,7 +11,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 use super::kernel::KernelImage;
 use super::modules::{self, Module};
 use super::network::{Forward, NetworkCard};
-use super::qemu::{self, Parts};
+use super::qemu::{self, MadeForBoot};
 use super::{Accel, Guest, GuestBoot, Launch, initramfs, unpack};
 use crate::agent::process;
 use crate::error::{Context, Error, ErrorKind, Result};
@@ -25,30 +25,30 @@ const SPARE_DISK: u64 = 16 << 30;
 
 /// QEMU's command line, with capital words for what each boot makes anew.
 pub fn describe(order: &GuestBoot) -> Result<String> {
-    let kit = Kit::gather(order)?;
+    let host = HostFiles::gather(order)?;
     let accel = match order.settings.accel {
         Some(accel) => accel,
         None => open_kvm().map_or(Accel::Tcg, |()| Accel::Kvm),
     };
-    let parts = Parts {
+    let made = MadeForBoot {
         initramfs: "INITRAMFS",
         disk: "SCRATCH",
         agent_socket: "AGENT",
-        pulse_socket: "PULSE",
+        heartbeat_socket: "PULSE",
         nonce: &nonce("NONCE"),
-        forward: kit.forward()?,
+        forward: host.forward()?,
     };
-    let mut words = vec![kit.qemu.into_os_string()];
-    words.extend(qemu::arguments(order, accel, &kit.kernel.image, &parts)?);
+    let mut words = vec![host.qemu.into_os_string()];
+    words.extend(qemu::arguments(order, accel, &host.kernel.image, &made)?);
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     shlex::try_join(words.iter().map(AsRef::as_ref)).bad_input("write QEMU's command line")
 }
 
 /// Returns once the guest's agent has answered the line `greeting`.
 pub fn boot(order: &GuestBoot, greeting: &[u8]) -> Result<(Guest, Launch)> {
-    let kit = Kit::gather(order)?;
+    let host = HostFiles::gather(order)?;
     let start = |accel| {
-        let guest = kit.start(accel)?;
+        let guest = host.start(accel)?;
         guest.requests()?.send(greeting);
         Ok(guest)
     };
@@ -112,7 +112,7 @@ fn nonce(value: &str) -> String {
 }
 
 /// All that a boot takes from this machine.
-struct Kit<'a> {
+struct HostFiles<'a> {
     order: &'a GuestBoot,
     qemu: PathBuf,
     mke2fs: PathBuf,
@@ -120,7 +120,7 @@ struct Kit<'a> {
     modules: Vec<Module>,
 }
 
-impl<'a> Kit<'a> {
+impl<'a> HostFiles<'a> {
     fn gather(order: &'a GuestBoot) -> Result<Self> {
         let GuestBoot { settings, plan, .. } = order;
         if std::env::consts::ARCH != "x86_64" {
@@ -145,11 +145,8 @@ impl<'a> Kit<'a> {
     }
 
     fn forward(&self) -> Result<Option<Forward>> {
-        self.order
-            .card
-            .as_ref()
-            .map(NetworkCard::forward)
-            .transpose()
+        let card = self.order.card.as_ref();
+        card.map(NetworkCard::forward).transpose()
     }
 
     /// Its files have no names, so that nothing is left behind however we end.
@@ -161,27 +158,20 @@ impl<'a> Kit<'a> {
         let (disk, forward) = (self.scratch_disk()?, self.forward()?);
         let initramfs = initramfs::build(&self.modules, forward)?;
         let (agent, its_agent) = UnixStream::pair().cannot("create a socket")?;
-        let (pulse, its_pulse) = UnixStream::pair().cannot("create a socket")?;
+        let (heartbeat, its_heartbeat) = UnixStream::pair().cannot("create a socket")?;
         let nonce = nonce(&format!("{:016x}", crate::random::number()));
-        let parts = Parts {
+        let made = MadeForBoot {
             initramfs: &inherited_path(&initramfs)?,
             disk: &inherited_path(&disk)?,
             agent_socket: &inherited(&its_agent)?,
-            pulse_socket: &inherited(&its_pulse)?,
+            heartbeat_socket: &inherited(&its_heartbeat)?,
             nonce: &nonce,
             forward,
         };
         let mut qemu = process::command(&self.qemu);
-        qemu.args(qemu::arguments(self.order, accel, &image, &parts)?);
-        Guest::start(
-            qemu,
-            accel,
-            agent,
-            pulse,
-            nonce,
-            forward,
-            self.order.boot_timeout,
-        )
+        qemu.args(qemu::arguments(self.order, accel, &image, &made)?);
+        let timeout = self.order.boot_timeout;
+        Guest::start(qemu, accel, agent, heartbeat, nonce, forward, timeout)
     }
 
     fn scratch_disk(&self) -> Result<File> {

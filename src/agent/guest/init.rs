@@ -11,8 +11,8 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions, setrlimit, wait};
 use rustix::system::{RebootCommand, finit_module, reboot, sethostname};
 
-use super::initramfs::{BRIEF, Brief};
-use super::qemu::{AGENT_PORT, PULSE_PORT};
+use super::initramfs::{INIT_SETTINGS, InitSettings};
+use super::qemu::{AGENT_PORT, HEARTBEAT_PORT};
 use super::{mounts, network};
 use crate::agent::process::raise_loopback;
 use crate::error::{Context, Error, Result};
@@ -22,13 +22,14 @@ const HEARTBEAT: Duration = Duration::from_secs(2);
 
 /// Returns only outside a guest. In one, it hands the error that ends it to `report`.
 pub fn init(report: impl FnOnce(&Error)) -> Error {
-    let brief = std::fs::read(BRIEF)
+    let settings = std::fs::read(INIT_SETTINGS)
         .ok()
         .filter(|_| std::process::id() == 1);
-    let Some(brief) = brief.and_then(|brief| serde_json::from_slice(&brief).ok()) else {
+    let Some(settings) = settings.and_then(|settings| serde_json::from_slice(&settings).ok())
+    else {
         return Error::usage("this is the init of a guest").hint("use `spectax run --vm`");
     };
-    let Err(error) = run(&brief);
+    let Err(error) = run(&settings);
     report(&error);
     let _ = rustix::termios::tcdrain(std::io::stderr());
     // That ends QEMU. Exiting would too, but bury the error under a panic's trace.
@@ -36,27 +37,27 @@ pub fn init(report: impl FnOnce(&Error)) -> Error {
     error
 }
 
-fn run(brief: &Brief) -> Result<std::convert::Infallible> {
-    for module in &brief.modules {
+fn run(settings: &InitSettings) -> Result<std::convert::Infallible> {
+    for module in &settings.modules {
         load(module)?;
     }
     mounts::kernel_files(Path::new("/"))?;
-    let (agent_port, mut pulse) = (port(AGENT_PORT)?, port(PULSE_PORT)?);
+    let (agent_port, mut heartbeat) = (port(AGENT_PORT)?, port(HEARTBEAT_PORT)?);
     mounts::switch_root(&device("vda", "")?)?;
     raise_loopback().cannot("bring up loopback")?;
-    if brief.has_card {
+    if settings.has_card {
         network::raise_card().cannot("bring up the network card")?;
     }
-    sethostname(&brief.host_name).cannot("set the host name")?;
-    let (current, maximum) = brief.open_files;
+    sethostname(&settings.host_name).cannot("set the host name")?;
+    let (current, maximum) = settings.open_files;
     // The host may allow more than this kernel does, whose default then stays.
     let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
 
     let cmdline = std::fs::read("/proc/cmdline").cannot("read /proc/cmdline")?;
-    pulse.write_all(&cmdline).cannot("reach the host")?;
-    let agent = start_agent(brief, agent_port)?;
+    heartbeat.write_all(&cmdline).cannot("reach the host")?;
+    let agent = start_agent(settings, agent_port)?;
     let beat = move || {
-        while pulse.write_all(b"\n").is_ok() {
+        while heartbeat.write_all(b"\n").is_ok() {
             std::thread::sleep(HEARTBEAT);
         }
     };
@@ -107,10 +108,10 @@ fn port(number: u32) -> Result<File> {
         .cannot(format_args!("open {}", path.display()))
 }
 
-fn start_agent(brief: &Brief, port: File) -> Result<Pid> {
-    let folder = Path::new(&brief.folder);
+fn start_agent(settings: &InitSettings, port: File) -> Result<Pid> {
+    let folder = Path::new(&settings.folder);
     std::env::set_current_dir(folder).cannot(format_args!("enter {}", folder.display()))?;
-    let mut words = brief
+    let mut words = settings
         .agent
         .iter()
         .map(PathBuf::as_path)
@@ -118,7 +119,7 @@ fn start_agent(brief: &Brief, port: File) -> Result<Pid> {
     let agent = Command::new(words.next().unwrap_or(Path::new("")))
         .args(words)
         .env_clear()
-        .envs(brief.environment.iter().cloned())
+        .envs(settings.environment.iter().cloned())
         .env("TMPDIR", mounts::TEMPORARY)
         .stdin(port.try_clone().cannot("duplicate a file descriptor")?)
         .stdout(port)

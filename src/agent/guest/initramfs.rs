@@ -1,4 +1,4 @@
-//! The initramfs: this binary, the modules, and a brief for the init.
+//! The initramfs: this binary, the modules, and the settings for the init.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -17,11 +17,11 @@ use crate::error::{Context, Result};
 
 /// Where all that is, in the initramfs and later in the guest's root.
 pub const HOME: &str = "/.spectax";
-pub const BRIEF: &str = "/.spectax/brief.json";
+pub const INIT_SETTINGS: &str = "/.spectax/settings.json";
 
 /// What the init must know, to run the agent as it would run on the host.
 #[derive(Serialize, Deserialize)]
-pub struct Brief {
+pub struct InitSettings {
     pub modules: Vec<PathBuf>,
     pub agent: Vec<PathBuf>,
     pub folder: OsString,
@@ -36,7 +36,7 @@ pub struct Brief {
 pub fn build(modules: &[Module], forward: Option<Forward>) -> Result<File> {
     let (home, bundle) = (Path::new(HOME), Bundle::mine()?);
     let open_files = getrlimit(Resource::Nofile);
-    let brief = Brief {
+    let settings = InitSettings {
         modules: modules
             .iter()
             .map(|module| home.join(&module.name).with_extension("ko"))
@@ -62,8 +62,8 @@ pub fn build(modules: &[Module], forward: Option<Forward>) -> Result<File> {
     // Unlike the kernel's command line, a script's first line puts our argument first.
     let script = format!("#!{HOME}/spectax guest-init\n");
     archive.add("/init".as_ref(), script.as_bytes())?;
-    let encoded = serde_json::to_vec(&brief).cannot("encode the guest's brief")?;
-    archive.add(BRIEF.as_ref(), &encoded)?;
+    let encoded = serde_json::to_vec(&settings).cannot("encode the guest's settings")?;
+    archive.add(INIT_SETTINGS.as_ref(), &encoded)?;
     for (name, source) in &bundle.files {
         let code = read(source)?;
         archive.add(&home.join(name), &code)?;
@@ -73,7 +73,7 @@ pub fn build(modules: &[Module], forward: Option<Forward>) -> Result<File> {
             archive.add(loader, &code)?;
         }
     }
-    for (module, path) in modules.iter().zip(&brief.modules) {
+    for (module, path) in modules.iter().zip(&settings.modules) {
         archive.add(path, &module.code)?;
     }
     written(cpio::newc::trailer(archive.file))

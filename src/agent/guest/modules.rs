@@ -3,7 +3,6 @@
 //! Each module names its own dependencies, so a tree that `depmod` never saw works too.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
 
 use elf::ElfBytes;
@@ -130,12 +129,8 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     if path.extension().is_some_and(|ending| ending == "ko") {
         return Ok(stored);
     }
-    let mut file = tempfile::tempfile().cannot("create a temporary file")?;
-    unpack(&stored, &file)?;
     let mut code = Vec::new();
-    file.rewind()
-        .and_then(|()| file.read_to_end(&mut code))
-        .cannot("read a temporary file")?;
+    unpack(&stored, &mut code).cannot("unpack it")?;
     Ok(code)
 }
 

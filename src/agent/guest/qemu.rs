@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 pub const ROOT_TAG: &str = "spectax-root";
 /// The numbers of the virtio ports: the agent's lines, and the init's heartbeats.
 pub const AGENT_PORT: u32 = 1;
-pub const PULSE_PORT: u32 = 2;
+pub const HEARTBEAT_PORT: u32 = 2;
 
 /// An Intel model that Meltdown affects, so that the kernel's default there is PTI.
 const EMULATED_CPU: &str = "Haswell";
@@ -31,11 +31,11 @@ const KERNEL_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 reboot=t no_timer_c
     crypto_kdf108_init";
 
 /// What is made for one boot, as QEMU is told of it. None has a path that needs escaping.
-pub struct Parts<'a> {
+pub struct MadeForBoot<'a> {
     pub initramfs: &'a str,
     pub disk: &'a str,
     pub agent_socket: &'a str,
-    pub pulse_socket: &'a str,
+    pub heartbeat_socket: &'a str,
     pub nonce: &'a str,
     pub forward: Option<Forward>,
 }
@@ -44,7 +44,7 @@ pub fn arguments(
     order: &GuestBoot,
     accel: Accel,
     image: &Path,
-    parts: &Parts,
+    made: &MadeForBoot,
 ) -> Result<Vec<OsString>> {
     let GuestBoot { settings, plan, .. } = order;
     let (accel, default_cpu) = match accel {
@@ -70,7 +70,7 @@ pub fn arguments(
     // The kernel hands a word that it does not know to the init, as a variable.
     let cmdline = plan.cmdline(&format!(
         "{KERNEL_ARGUMENTS} LD_LIBRARY_PATH={HOME} {}",
-        parts.nonce
+        made.nonce
     ))?;
 
     let mut arguments: Vec<OsString> = ["-nodefaults", "-no-user-config", "-no-reboot"]
@@ -86,7 +86,7 @@ pub fn arguments(
     add("-m", &format!("{}M", memory >> 20));
     add("-display", "none");
     add("-nic", "none");
-    if let Some(forward) = parts.forward {
+    if let Some(forward) = made.forward {
         add("-netdev", &forward.netdev());
         add("-device", "virtio-net-pci,netdev=card,romfile=");
     }
@@ -101,13 +101,13 @@ pub fn arguments(
     );
     add(
         "-drive",
-        &format!("if=none,id=scratch,format=raw,file={}", parts.disk),
+        &format!("if=none,id=scratch,format=raw,file={}", made.disk),
     );
     add("-device", "virtio-blk-pci,drive=scratch");
     add("-device", "virtio-serial-pci,max_ports=3");
     for (port, socket) in [
-        (AGENT_PORT, parts.agent_socket),
-        (PULSE_PORT, parts.pulse_socket),
+        (AGENT_PORT, made.agent_socket),
+        (HEARTBEAT_PORT, made.heartbeat_socket),
     ] {
         add("-chardev", &format!("socket,id=port{port},fd={socket}"));
         add(
@@ -115,7 +115,7 @@ pub fn arguments(
             &format!("virtserialport,chardev=port{port},nr={port}"),
         );
     }
-    add("-initrd", parts.initramfs);
+    add("-initrd", made.initramfs);
     add("-append", &cmdline);
     arguments.extend(["-kernel".into(), image.into()]);
     Ok(arguments)

@@ -27,7 +27,7 @@ pub struct Guest {
     accel: Accel,
     console: Capture,
     agent: Port,
-    pulse: Port,
+    heartbeat: Port,
     nonce: String,
     boot_timeout: Duration,
     hang_timeout: Duration,
@@ -37,9 +37,9 @@ pub struct Guest {
 }
 
 /// The way to a guest's agent, for another thread than the one that watches.
-pub struct Requests(UnixStream);
+pub struct AgentInput(UnixStream);
 
-impl Requests {
+impl AgentInput {
     /// Whether the guest was still there. If not, the watch says why.
     pub fn send(&self, line: &[u8]) -> bool {
         (&self.0).write_all(line).is_ok()
@@ -51,13 +51,12 @@ impl Guest {
         mut qemu: Command,
         accel: Accel,
         agent: UnixStream,
-        pulse: UnixStream,
+        heartbeat: UnixStream,
         nonce: String,
         forward: Option<Forward>,
         boot_timeout: Option<Duration>,
     ) -> Result<Self> {
-        let console = Capture::new()?;
-        qemu.stdout(console.stdio()?).stderr(console.stdio()?);
+        let console = Capture::of(&mut qemu)?;
         let boot_seconds = match accel {
             Accel::Kvm => 60,
             Accel::Tcg => 300,
@@ -70,23 +69,23 @@ impl Guest {
             accel,
             console,
             agent: Port::new(agent),
-            pulse: Port::new(pulse),
+            heartbeat: Port::new(heartbeat),
             nonce,
             waited: Duration::ZERO,
             looked: Instant::now(),
         })
     }
 
-    pub fn requests(&self) -> Result<Requests> {
+    pub fn requests(&self) -> Result<AgentInput> {
         let socket = self.agent.socket.try_clone();
-        Ok(Requests(socket.cannot("duplicate a file descriptor")?))
+        Ok(AgentInput(socket.cannot("duplicate a file descriptor")?))
     }
 
     /// Waits a moment for the agent's first answer, and for the init's proof of the boot.
     pub(super) fn is_ready(&mut self) -> Result<bool> {
         self.listen(BOOT_TICK)
             .map_err(|error| error.at("while booting"))?;
-        if !(self.agent.has_line() && self.pulse.has_line()) {
+        if !(self.agent.has_line() && self.heartbeat.has_line()) {
             if self.waited < self.boot_timeout {
                 return Ok(false);
             }
@@ -100,7 +99,7 @@ impl Guest {
         }
         self.agent.line();
         self.waited = Duration::ZERO;
-        let cmdline = self.pulse.line().unwrap_or_default();
+        let cmdline = self.heartbeat.line().unwrap_or_default();
         if !String::from_utf8_lossy(&cmdline).contains(&self.nonce) {
             return Err(
                 Error::failed("the guest's kernel did not take the command line given")
@@ -120,7 +119,7 @@ impl Guest {
                 return Ok(line);
             }
             if self.listen(TICK)? {
-                self.pulse.received.clear();
+                self.heartbeat.received.clear();
                 self.waited = Duration::ZERO;
             } else if self.waited >= self.hang_timeout {
                 let hint = format!("if it was only slow, set {HANG_TIMEOUT}=10m");
@@ -134,18 +133,18 @@ impl Guest {
     /// Whether anything came within `tick`.
     fn listen(&mut self, tick: Duration) -> Result<bool> {
         let mut sockets =
-            [&self.agent, &self.pulse].map(|port| PollFd::new(&port.socket, PollFlags::IN));
+            [&self.agent, &self.heartbeat].map(|port| PollFd::new(&port.socket, PollFlags::IN));
         // A signal only ends this wait early.
         let _ = poll(&mut sockets, Timespec::try_from(tick).ok().as_ref());
-        let [agent, pulse] = sockets.map(|socket| !socket.revents().is_empty());
+        let [agent, heartbeat] = sockets.map(|socket| !socket.revents().is_empty());
         // Time in which we were suspended, and the guest with us, does not count.
         let last = std::mem::replace(&mut self.looked, Instant::now());
         self.waited += last.elapsed().min(2 * TICK);
-        let open = (!agent || self.agent.receive()) && (!pulse || self.pulse.receive());
+        let open = (!agent || self.agent.receive()) && (!heartbeat || self.heartbeat.receive());
         if process::stopping() {
             Err(Error::interrupted())
         } else if open {
-            Ok(agent || pulse)
+            Ok(agent || heartbeat)
         } else {
             Err(self.ended())
         }
@@ -178,7 +177,7 @@ impl Guest {
 
 impl Drop for Guest {
     fn drop(&mut self) {
-        // So that `Requests` fails from now on, even in the middle of a line.
+        // So that `AgentInput` fails from now on, even in the middle of a line.
         let _ = self.agent.socket.shutdown(Shutdown::Both);
     }
 }

@@ -1,6 +1,7 @@
 //! Noticing, in a guest, that a command works on the host's files.
 
 use super::qemu::ROOT_TAG;
+use crate::agent::process::field;
 use crate::record::{Code, Warning};
 
 /// Many files, or a large one. Starting Python with a few modules takes 1,500 requests.
@@ -56,24 +57,16 @@ impl IoTotals {
     fn now(interrupt: &str) -> Option<Self> {
         let text = |path| std::fs::read_to_string(path).ok();
         let memory = text("/proc/meminfo")?;
-        let size = |key| Some(field(&memory, key)? * 1024);
+        let size = |key| field(&memory, key) as i64 * 1024;
         let disk = text("/sys/block/vda/stat")?;
         let sectors_written: i64 = disk.split_whitespace().nth(6)?.parse().ok()?;
-        let written =
-            size("Shmem:")? + size("Dirty:")? + size("Writeback:")? + sectors_written * 512;
+        let written = size("Shmem:") + size("Dirty:") + size("Writeback:") + sectors_written * 512;
         Some(Self {
             requests: count(&text("/proc/interrupts")?, interrupt)?,
-            fetched: size("Cached:")? - written,
-            read: text("/proc/self/io")
-                .and_then(|io| field(&io, "rchar:"))
-                .unwrap_or(0),
+            fetched: size("Cached:") - written,
+            read: field(&text("/proc/self/io").unwrap_or_default(), "rchar:") as i64,
         })
     }
-}
-
-fn field(text: &str, key: &str) -> Option<i64> {
-    let mut words = text.split_whitespace().skip_while(|word| *word != key);
-    words.nth(1)?.parse().ok()
 }
 
 /// The sum over all CPUs.

@@ -1,53 +1,36 @@
 //! Unpacking modules, and the vmlinux inside an image.
 
 use std::fs::File;
-use std::io::{Seek, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use elf::ElfStream;
 use elf::endian::AnyEndian;
 use elf::note::Note;
+use flate2::bufread::MultiGzDecoder;
+use lz4_flex::frame::FrameDecoder;
+use lzma_rust2::XzReader;
+use ruzstd::decoding::StreamingDecoder;
 use tempfile::NamedTempFile;
 
 use super::kernel::KernelImage;
-use crate::agent::process::{self, Capture, Child};
-use crate::error::{Context, Error, Result};
-
-/// Each format's first bytes, the program that reads it, and that program's package.
-const FORMATS: [(&[u8], &str, &str); 4] = [
-    (b"\xfd7zXZ", "xz", "xz-utils"),
-    (b"\x28\xb5\x2f\xfd", "zstd", "zstd"),
-    (b"\x1f\x8b", "gzip", "gzip"),
-    (b"\x02\x21\x4c\x18", "lz4", "lz4"),
-];
 
 /// The type of the note that gives a vmlinux's PVH entry point, which QEMU needs.
 const PVH_ENTRY: u64 = 18;
 
 /// Writes `packed`, unpacked, to `output`.
-pub fn unpack(packed: &[u8], output: &File) -> Result<()> {
-    let (_, program, package) = FORMATS
-        .iter()
-        .find(|(magic, ..)| packed.starts_with(magic))
-        .ok_or_else(|| Error::failed("it is compressed in an unknown way"))?;
-    let mut input = tempfile::tempfile().cannot("create a temporary file")?;
-    input
-        .write_all(packed)
-        .and_then(|()| input.rewind())
-        .cannot("write a temporary file")?;
-    let complaints = Capture::new()?;
-    let mut command = process::command(process::find(program, package)?);
-    command
-        .arg("-dc")
-        .stdin(input)
-        .stdout(output.try_clone().cannot("duplicate a file descriptor")?)
-        .stderr(complaints.stdio()?);
-    if Child::start(&mut command)?.wait(None)?.success() {
-        Ok(())
-    } else {
-        Err(complaints.explain(Error::failed(format!("`{program}` cannot unpack it"))))
-    }
+pub fn unpack(packed: &[u8], output: &mut impl Write) -> io::Result<u64> {
+    let mut reader: Box<dyn io::Read> = match packed {
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(XzReader::new(packed, true)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            Box::new(StreamingDecoder::new(packed).map_err(io::Error::other)?)
+        }
+        [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(packed)),
+        [0x02, 0x21, 0x4c, 0x18, ..] => Box::new(FrameDecoder::new(packed)),
+        _ => return Err(io::Error::other("it is compressed in an unknown way")),
+    };
+    io::copy(&mut reader, output)
 }
 
 /// What an emulated guest boots soonest. A kernel takes seconds to unpack itself there, so that
@@ -77,8 +60,8 @@ fn cached_vmlinux(kernel: &KernelImage) -> Option<PathBuf> {
         let image = std::fs::read(&kernel.image).ok()?;
         let payload = payload(&image)?;
         std::fs::create_dir_all(&folder).ok()?;
-        let unpacked = NamedTempFile::new_in(&folder).ok()?;
-        unpack(payload, unpacked.as_file()).ok()?;
+        let mut unpacked = NamedTempFile::new_in(&folder).ok()?;
+        unpack(payload, &mut unpacked).ok()?;
         unpacked.as_file().sync_data().ok()?;
         unpacked.persist(&vmlinux).ok()?;
     }
@@ -92,11 +75,8 @@ fn payload(image: &[u8]) -> Option<&[u8]> {
     let start = (usize::from(*image.get(0x1f1)?) + 1) * 512 + number(0x248)?;
     let payload = image.get(start..)?.get(..number(0x24c)?)?;
     // The unpacked size follows the stream, but is part of gzip's.
-    let size = if payload.starts_with(b"\x1f\x8b") {
-        0
-    } else {
-        4
-    };
+    let is_gzip = payload.starts_with(b"\x1f\x8b");
+    let size = if is_gzip { 0 } else { 4 };
     payload.get(..payload.len().checked_sub(size)?)
 }
 
@@ -107,4 +87,27 @@ fn has_pvh_entry(vmlinux: &Path) -> Option<bool> {
     Some(notes.any(|note| {
         matches!(note, Note::Unknown(note) if note.n_type == PVH_ENTRY && note.name.starts_with(b"Xen"))
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    /// With the options of the kernel's own build, on more than one of lz4's 8 MiB blocks.
+    #[test]
+    fn each_format_is_unpacked_whole() {
+        let plain = b"call \xe8\x01\0\0\0\n".repeat(800_000);
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, &plain).unwrap();
+        let xz = "xz --check=crc32 --x86 --lzma2=preset=0";
+        for line in [xz, "zstd --long=27", "gzip -n", "lz4 -l"] {
+            let mut packer = crate::agent::process::shell(line);
+            let packed = packer
+                .stdin(file.reopen().unwrap())
+                .output()
+                .unwrap()
+                .stdout;
+            let mut unpacked = Vec::new();
+            super::unpack(&packed, &mut unpacked).unwrap();
+            assert!(unpacked == plain, "{line}");
+        }
+    }
 }

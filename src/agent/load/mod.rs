@@ -10,7 +10,6 @@ mod udp;
 use std::net::SocketAddr;
 use std::process::Command;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
 pub use http::Http;
@@ -44,14 +43,7 @@ impl Task {
 pub fn run(task: &str) -> Result<String> {
     let task = serde_json::from_str(task).bad_input("read the load")?;
     // The usual soft limit is 1024 files. Where it stays, a connection too many is an error.
-    let files = getrlimit(Resource::Nofile);
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit {
-            current: files.maximum,
-            ..files
-        },
-    );
+    process::raise_file_limit();
     // It talks to the network and needs no privilege. Where root is the only user, it stays root.
     let _ = process::give_up_root();
     match task {

@@ -34,7 +34,7 @@ impl Served {
     }
 }
 
-pub struct Requests {
+pub struct RequestTally {
     /// Nanoseconds, also of the requests that were never sent.
     latencies: Histogram<u64>,
     good: u64,
@@ -43,7 +43,7 @@ pub struct Requests {
     first_fault: Option<String>,
 }
 
-impl Requests {
+impl RequestTally {
     pub fn new() -> Result<Self> {
         let a_day = 86_400_000_000_000;
         Ok(Self {

@@ -11,4 +11,4 @@ mod switches;
 pub use change::Change;
 pub use journal::{Journal, Pending};
 pub use root::Root;
-pub use switches::{SwitchLevels, Switchboard, Switched, drop_caches};
+pub use switches::{SwitchLevels, Switchboard, Switched};

@@ -3,41 +3,117 @@
 use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use rustix::fs::{FsWord, statfs};
+use rustix::process::geteuid;
 
 use crate::agent::process;
 use crate::error::{Context, Result};
 
 #[derive(Debug, Clone)]
-pub struct Root(PathBuf);
+pub struct Root {
+    folder: PathBuf,
+    kind: &'static RootKind,
+}
+
+/// All that differs between the real machine and a model.
+#[derive(Debug)]
+struct RootKind {
+    is_model: bool,
+    is_privileged: fn() -> bool,
+    may_run: fn(&Root, &Path) -> bool,
+    is_in_memory: fn(&Path) -> bool,
+    /// A program in the root that plays the kernel's part in each write: `PROGRAM FILE VALUE`.
+    kernel_model: Option<&'static str>,
+    sync: fn(),
+}
+
+const REAL: RootKind = RootKind {
+    is_model: false,
+    is_privileged: || geteuid().is_root(),
+    may_run: |_, _| true,
+    is_in_memory: |path| {
+        let found = path.ancestors().find_map(|at| statfs(at).ok());
+        found.is_some_and(|found| found.f_type == libc::TMPFS_MAGIC as FsWord)
+    },
+    kernel_model: None,
+    sync: rustix::fs::sync,
+};
+
+const MODEL: RootKind = RootKind {
+    is_model: true,
+    is_privileged: || true,
+    // No link may lead to a program that would act on the real machine.
+    may_run: |root, program| match (root.folder.canonicalize(), program.canonicalize()) {
+        (Ok(folder), Ok(program)) => folder.parent().is_some() && program.starts_with(folder),
+        _ => false,
+    },
+    is_in_memory: |_| false,
+    kernel_model: Some("kernel-model"),
+    sync: || (),
+};
 
 impl Root {
     /// Names a folder that stands in for `/`.
     pub const VARIABLE: &str = "SPECTAX_ROOT";
 
-    /// A program in a fake root that plays the kernel's part in each write: `MODEL FILE VALUE`.
-    const MODEL: &str = "kernel-model";
-
     pub fn current() -> Self {
-        let fake = std::env::var_os(Self::VARIABLE).filter(|folder| !folder.is_empty());
-        Self::at(fake.unwrap_or_else(|| "/".into()))
+        static CURRENT: LazyLock<Root> = LazyLock::new(|| {
+            let model = std::env::var_os(Root::VARIABLE).filter(|folder| !folder.is_empty());
+            Root::at(model.unwrap_or_else(|| "/".into()))
+        });
+        CURRENT.clone()
     }
 
     pub fn at(folder: impl Into<PathBuf>) -> Self {
-        Self(folder.into())
+        let folder = folder.into();
+        let is_real = folder == Path::new("/");
+        let kind = if is_real { &REAL } else { &MODEL };
+        Self { folder, kind }
     }
 
     pub fn folder(&self) -> &Path {
-        &self.0
+        &self.folder
     }
 
     pub fn is_fake(&self) -> bool {
-        self.0 != Path::new("/")
+        self.is_model()
+    }
+
+    /// For saying so in the results.
+    pub fn is_model(&self) -> bool {
+        self.kind.is_model
+    }
+
+    /// Whether this process may read and change all of it.
+    pub fn is_privileged(&self) -> bool {
+        (self.kind.is_privileged)()
+    }
+
+    /// Whether this process is root to the kernel that runs its workloads.
+    pub fn commands_own_kernel(&self) -> bool {
+        self.is_privileged() && !self.kind.is_model
+    }
+
+    pub fn may_run(&self, program: &Path) -> bool {
+        (self.kind.may_run)(self, program)
+    }
+
+    pub fn is_in_memory(&self, path: &Path) -> bool {
+        (self.kind.is_in_memory)(path)
+    }
+
+    /// Writes dirty pages out first, since only clean ones can be dropped.
+    pub fn drop_caches(&self) -> Result<()> {
+        (self.kind.sync)();
+        self.write("/proc/sys/vm/drop_caches", "3")
     }
 
     /// Where the machine's absolute `path` is.
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
         let path = path.as_ref();
-        self.0.join(path.strip_prefix("/").unwrap_or(path))
+        self.folder.join(path.strip_prefix("/").unwrap_or(path))
     }
 
     /// A file's text, trimmed.
@@ -49,8 +125,9 @@ impl Root {
     /// Gives `value` to one of the kernel's files, in the single write that they expect.
     pub fn write(&self, file: &str, value: &str) -> Result<()> {
         let action = format!("write {value} to {file}");
-        let (path, model) = (self.path(file), self.path(Self::MODEL));
-        if self.is_fake() && model.exists() {
+        let path = self.path(file);
+        let model = self.kind.kernel_model.map(|program| self.path(program));
+        if let Some(model) = model.filter(|program| program.exists()) {
             let modelled = process::run(process::command(model).arg(path).arg(value), None);
             return modelled.map(drop).cannot(action);
         }

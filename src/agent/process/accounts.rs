@@ -75,6 +75,13 @@ impl Stat {
     }
 }
 
+/// In a file of `/proc`, the number after `key` on the line that starts with it, or zero.
+pub fn field(text: &str, key: &str) -> f64 {
+    let mut rests = text.lines().filter_map(|line| line.strip_prefix(key));
+    let value = rests.find_map(|rest| rest.split_whitespace().next()?.parse().ok());
+    value.unwrap_or(0.0)
+}
+
 pub fn tick_seconds(ticks: f64) -> f64 {
     ticks / rustix::param::clock_ticks_per_second() as f64
 }

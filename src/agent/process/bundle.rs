@@ -24,11 +24,8 @@ impl Bundle {
         let program = arguments.last().map_or(executable, PathBuf::from);
         let loader = loader(&program);
         let mut files = vec![(PROGRAM.into(), program)];
-        files.extend(
-            loaded_objects()
-                .into_iter()
-                .filter_map(|path| Some((path.file_name()?.to_owned(), path))),
-        );
+        let named = |path: PathBuf| Some((path.file_name()?.to_owned(), path));
+        files.extend(loaded_objects().into_iter().filter_map(named));
         Ok(Self { files, loader })
     }
 
@@ -58,24 +55,18 @@ fn loaded_objects() -> Vec<PathBuf> {
     ) -> c_int {
         // SAFETY: the C library passes a live record whose name is a C string, and `paths` is
         // the vector below, which nothing else uses meanwhile.
-        let (name, paths) = unsafe {
-            (
-                CStr::from_ptr((*object).dlpi_name).to_bytes(),
-                &mut *paths.cast::<Vec<PathBuf>>(),
-            )
-        };
-        paths.push(OsStr::from_bytes(name).into());
+        unsafe {
+            let name = OsStr::from_bytes(CStr::from_ptr((*object).dlpi_name).to_bytes());
+            (*paths.cast::<Vec<PathBuf>>()).push(name.into());
+        }
         0
     }
     let mut paths: Vec<PathBuf> = Vec::new();
     // SAFETY: `note` treats the pointer as what it is, and does not keep it.
     unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut paths).cast()) };
     // The first is the binary, and the vDSO has a name but no file.
-    paths
-        .into_iter()
-        .skip(1)
-        .filter(|path| path.components().count() > 1)
-        .collect()
+    let files = paths.into_iter().skip(1);
+    files.filter(|path| path.components().count() > 1).collect()
 }
 
 #[cfg(test)]

@@ -120,18 +120,20 @@ impl Capture {
 
     pub fn new() -> Result<Self> {
         let folder = std::env::temp_dir();
-        Ok(Self(tempfile::tempfile().cannot(format_args!(
-            "create a file in {}",
-            folder.display()
-        ))?))
+        let file = tempfile::tempfile().map(Self);
+        file.cannot(format_args!("create a file in {}", folder.display()))
+    }
+
+    /// One that takes both stdout and stderr of `command`.
+    pub fn of(command: &mut Command) -> Result<Self> {
+        let output = Self::new()?;
+        command.stdout(output.stdio()?).stderr(output.stdio()?);
+        Ok(output)
     }
 
     pub fn stdio(&self) -> Result<Stdio> {
-        Ok(self
-            .0
-            .try_clone()
-            .cannot("duplicate a file descriptor")?
-            .into())
+        let copy = self.0.try_clone().map(Stdio::from);
+        copy.cannot("duplicate a file descriptor")
     }
 
     /// What was written, or its last 4 MiB.
@@ -165,13 +167,23 @@ pub fn quote_end(output: &str, mut error: Error) -> Error {
 
 /// Runs `command` to its end and returns its stdout and stderr together. A failure shows them.
 pub fn run(command: &mut Command, timeout: Option<Duration>) -> Result<String> {
-    let output = Capture::new()?;
-    let mut child = Child::start(command.stdout(output.stdio()?).stderr(output.stdio()?))?;
+    let output = Capture::of(command)?;
+    let mut child = Child::start(command)?;
     match child.wait(timeout) {
         Ok(status) if status.success() => Ok(output.text()),
         Ok(status) => {
             Err(output.explain(Error::failed(format!("`{}` failed ({status})", child.name))))
         }
         Err(error) => Err(output.explain(error)),
+    }
+}
+
+/// The same for stdout alone: some programs warn on stderr and then answer. Errors call it `name`.
+pub fn run_for_stdout(command: &mut Command, name: &str, timeout: Duration) -> Result<String> {
+    let (output, errors) = (Capture::new()?, Capture::new()?);
+    let mut child = Child::start(command.stdout(output.stdio()?).stderr(errors.stdio()?))?;
+    match child.wait(Some(timeout)).map_err(|error| error.at(name))? {
+        status if status.success() => Ok(output.text()),
+        status => Err(errors.explain(Error::failed(format!("{name} failed ({status})")))),
     }
 }

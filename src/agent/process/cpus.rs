@@ -39,9 +39,9 @@ pub fn pin(command: &mut Command, cpus: &[usize]) -> Result<()> {
 /// The CPU that a visit's commands start on. They may leave it, but one thread on an idle machine
 /// does not. Left to the scheduler, runs take turns among CPUs that differ in speed for a while.
 #[derive(Clone, Copy)]
-pub struct Launchpad(usize);
+pub struct StartingCpu(usize);
 
-impl Launchpad {
+impl StartingCpu {
     pub fn new(pin: Option<&[usize]>) -> Self {
         let pinned = pin.and_then(|cpus| cpus.first().copied());
         Self(pinned.unwrap_or_else(sched_getcpu))

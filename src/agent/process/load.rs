@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Stat, tick_seconds};
+use super::{Stat, SystemStat};
 
 /// CPU seconds, summed over all CPUs.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -17,20 +17,12 @@ pub struct Load {
 impl Load {
     /// Since boot; only differences mean anything.
     pub fn now() -> Self {
-        let stat = std::fs::read_to_string("/proc/stat").unwrap_or_default();
-        // Columns of proc(5): user, nice and system come first, and steal is the eighth.
-        let sum = |columns: std::ops::Range<usize>| {
-            let ticks = stat
-                .split_whitespace()
-                .take(columns.end)
-                .skip(columns.start);
-            tick_seconds(ticks.filter_map(|word| word.parse::<f64>().ok()).sum())
-        };
+        let all = SystemStat::read().unwrap_or_default().total();
         let us = Stat::read(std::process::id()).unwrap_or_default();
         Self {
-            total: sum(1..9),
-            steal: sum(8..9),
-            others: sum(1..4) - us.own.cpu() - us.reaped.cpu(),
+            total: all.busy() + all.idle + all.iowait + all.steal,
+            steal: all.steal,
+            others: all.user + all.system - us.own.cpu() - us.reaped.cpu(),
         }
     }
 

@@ -85,14 +85,9 @@ pub fn raise_loopback() -> io::Result<()> {
     let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
     request.ifr_name[..2].copy_from_slice(&b"lo".map(|letter| letter as libc::c_char));
     request.ifr_ifru.ifru_flags = libc::IFF_UP as libc::c_short;
+    let (socket, set_flags) = (socket.as_raw_fd(), libc::SIOCSIFFLAGS as _);
     // SAFETY: this request reads one `ifreq`, which is alive.
-    match unsafe {
-        libc::ioctl(
-            socket.as_raw_fd(),
-            libc::SIOCSIFFLAGS as _,
-            &raw const request,
-        )
-    } {
+    match unsafe { libc::ioctl(socket, set_flags, &raw const request) } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
     }

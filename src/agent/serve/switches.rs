@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::encode;
-use crate::agent::machine::{self, Change, Journal, Pending, Root, SwitchLevels, Switchboard};
+use crate::agent::machine::{Change, Journal, Pending, Root, SwitchLevels, Switchboard};
 use crate::error::{Error, Result};
 
 /// Each is answered with the type that is named. All but `Pending` need root.
@@ -57,7 +57,7 @@ impl Custody {
             SystemRequest::Prove(setting) => {
                 encode(self.board.still_holds(held(&mut self.journal)?, &setting)?)
             }
-            SystemRequest::DropCaches => encode(machine::drop_caches(self.journal()?.root())?),
+            SystemRequest::DropCaches => encode(self.journal()?.root().drop_caches()?),
             SystemRequest::Restore { only_switches } => {
                 let chosen = |change: &Change| change.is_switch() || !only_switches;
                 encode(self.journal()?.undo(chosen)?)

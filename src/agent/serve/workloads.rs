@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::{Connection, Measured, Reply, Request};
 use crate::agent::guest::SharedRoot;
-use crate::agent::machine::{self, Root};
+use crate::agent::machine::Root;
 use crate::agent::process::Load;
 use crate::agent::workload::{Peers, Role, Site, Spec, Visit, Workload};
 use crate::error::{Context, Error, Result};
@@ -95,8 +95,8 @@ impl Peers for ThroughController<'_> {
     fn drop_caches(&mut self) -> Result<()> {
         let root = Root::current();
         // In a guest, this is the only agent.
-        if rustix::process::geteuid().is_root() && !root.is_fake() {
-            return machine::drop_caches(&root);
+        if root.commands_own_kernel() {
+            return root.drop_caches();
         }
         self.pass_on(None, Value::Null).map(drop)
     }

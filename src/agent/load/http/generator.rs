@@ -18,7 +18,7 @@ use rustix::time::{
 
 use super::Http;
 use crate::agent::load::reply::HttpReply;
-use crate::agent::load::tally::Requests;
+use crate::agent::load::tally::RequestTally;
 use crate::error::{Context, Error, Result};
 
 const ALARM: Token = Token(usize::MAX);
@@ -34,7 +34,7 @@ enum StreamState {
 }
 
 #[derive(Default)]
-struct Stream {
+struct OpenSocket {
     stream: Option<TcpStream>,
     state: StreamState,
     /// Bytes of the request.
@@ -51,13 +51,13 @@ pub struct Generator<'a> {
     poll: Poll,
     /// epoll's own timeout is in milliseconds, which would be most of a latency.
     alarm: OwnedFd,
-    connections: Vec<Stream>,
+    connections: Vec<OpenSocket>,
     idle: VecDeque<usize>,
     /// The threads take turns in one plan: this one's next place in it, and its stride.
     next: u64,
     stride: u64,
     buffer: Vec<u8>,
-    pub tally: Requests,
+    pub tally: RequestTally,
 }
 
 impl<'a> Generator<'a> {
@@ -89,9 +89,9 @@ impl<'a> Generator<'a> {
         };
         let connection = |slot| {
             let stream = load.keep_alive.then(|| open(slot)).transpose();
-            Ok(Stream {
+            Ok(OpenSocket {
                 stream: stream.cannot(format_args!("connect to {}", load.server))?,
-                ..Stream::default()
+                ..OpenSocket::default()
             })
         };
         Ok(Self {
@@ -105,7 +105,7 @@ impl<'a> Generator<'a> {
             next: index as u64,
             stride: threads as u64,
             buffer: vec![0; 64 << 10],
-            tally: Requests::new()?,
+            tally: RequestTally::new()?,
         })
     }
 
@@ -246,7 +246,7 @@ impl<'a> Generator<'a> {
     }
 
     fn read(&mut self, slot: usize, closed: bool) {
-        while let Stream {
+        while let OpenSocket {
             stream: Some(stream),
             state,
             reply,

@@ -1,34 +1,16 @@
 //! A load of HTTP/1.1 requests, shared out among threads.
 
 mod generator;
+mod settings;
 
 use std::net::ToSocketAddrs;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
+pub use settings::Http;
 
-use super::tally::{Requests, Served};
+use super::tally::{RequestTally, Served};
 use crate::error::{Context, Error, Result};
 use generator::Generator;
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Http {
-    /// `HOST:PORT`
-    pub server: String,
-    pub path: String,
-    /// Of every reply's body, where that is known.
-    pub length: Option<u64>,
-    pub connections: usize,
-    pub threads: usize,
-    pub keep_alive: bool,
-    /// Requests a second. Without it, each connection sends as soon as it has its reply.
-    pub rate: Option<f64>,
-    pub time: Duration,
-    /// How long after `time` requests that are behind their plan may still be sent.
-    pub overtime: Duration,
-    /// How long the server may stay silent.
-    pub timeout: Duration,
-}
 
 impl Http {
     pub fn run(&self) -> Result<Served> {
@@ -55,7 +37,7 @@ impl Http {
             })
         })?;
         let took = start.elapsed().max(self.time);
-        let mut tally = Requests::new()?;
+        let mut tally = RequestTally::new()?;
         for generator in generators {
             tally.add(generator.tally)?;
         }

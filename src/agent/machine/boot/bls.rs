@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::files;
 use super::grub::{self, Grub, ID};
-use super::loader::{InstalledKernel, OneShot};
+use super::one_shot::{InstalledKernel, OneShot};
 use super::snippet::{self, Snippet};
 use crate::agent::machine::Root;
 use crate::error::{Error, Result};

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::files::SystemdUnit;
-use super::trial::MARK;
+use super::one_shot::MARK;
 use crate::agent::machine::Root;
 use crate::error::{Context, Result};
 

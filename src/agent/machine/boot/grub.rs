@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 
 use serde::{Deserialize, Serialize};
 
-use super::loader::{InstalledKernel, OneShot, TITLE, kernel_name};
+use super::one_shot::{InstalledKernel, OneShot, TITLE, kernel_name};
 use super::{files, programs};
 use crate::agent::machine::Root;
 use crate::error::{Context, Error, Result};

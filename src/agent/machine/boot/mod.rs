@@ -6,6 +6,7 @@ mod dead_man;
 mod files;
 mod grub;
 mod loader;
+mod one_shot;
 mod passphrase;
 mod programs;
 mod resumer;
@@ -16,7 +17,8 @@ mod systemd_boot;
 mod trial;
 
 pub use dead_man::attend;
-pub use loader::{Loader, kernel_name};
+pub use loader::Loader;
+pub use one_shot::kernel_name;
 pub use programs::reboot;
 pub use resumer::Resumer;
 pub use settle::settle;

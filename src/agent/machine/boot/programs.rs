@@ -1,7 +1,6 @@
 //! The machine's own programs. Under a fake root, only those inside it can run.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::time::Duration;
 
 use crate::agent::machine::Root;
@@ -20,34 +19,19 @@ const FOLDERS: [&str; 5] = [
 const TIMEOUT: Duration = Duration::from_secs(120);
 
 fn find(root: &Root, name: &str) -> Result<PathBuf> {
-    let confined = |program: &PathBuf| match (root.folder().canonicalize(), program.canonicalize())
-    {
-        (Ok(folder), Ok(program)) => folder.parent().is_some() && program.starts_with(folder),
-        _ => false,
-    };
     let mut places = FOLDERS.iter().map(|folder| root.path(folder).join(name));
     places
-        .find(|program| program.is_file() && (!root.is_fake() || confined(program)))
+        .find(|program| program.is_file() && root.may_run(program))
         .ok_or_else(|| Error::failed(format!("`{name}` is not installed on the machine")))
 }
 
-pub fn command(root: &Root, name: &str) -> Result<Command> {
+/// What the program printed on stdout.
+pub fn run(root: &Root, name: &str, arguments: &[&str]) -> Result<String> {
     let mut command = process::command(find(root, name)?);
     command.env("LC_ALL", "C").env("SYSTEMD_COLORS", "0");
-    Ok(command)
-}
-
-/// What the program printed, on stdout alone: some warn on stderr and then answer.
-pub fn run(root: &Root, name: &str, arguments: &[&str]) -> Result<String> {
-    let (output, errors) = (process::Capture::new()?, process::Capture::new()?);
-    let mut command = command(root, name)?;
-    command.args(arguments).stdout(output.stdio()?);
-    let status = process::Child::start(command.stderr(errors.stdio()?))?.wait(Some(TIMEOUT))?;
-    if status.success() {
-        return Ok(output.text().trim().to_owned());
-    }
-    let message = format!("`{name} {}` failed ({status})", arguments.join(" "));
-    Err(errors.explain(Error::failed(message)))
+    let name = format!("`{name} {}`", arguments.join(" "));
+    let output = process::run_for_stdout(command.args(arguments), &name, TIMEOUT)?;
+    Ok(output.trim().to_owned())
 }
 
 /// Starts a clean shutdown and a boot through the firmware. A plain `systemctl reboot` would take

@@ -87,11 +87,7 @@ SuccessExitStatus=1 4 130
 
     /// Fails if a reboot would take `path` away.
     pub fn check_lasting(root: &Root, what: &str, path: &Path) -> Result<()> {
-        let in_memory = |path: &Path| {
-            let found = path.ancestors().find_map(|at| rustix::fs::statfs(at).ok());
-            found.is_some_and(|found| found.f_type == libc::TMPFS_MAGIC as rustix::fs::FsWord)
-        };
-        if path.starts_with(root.path("/tmp")) || !root.is_fake() && in_memory(path) {
+        if path.starts_with(root.path("/tmp")) || root.is_in_memory(path) {
             let message = format!("{what}, {}, would not outlast a reboot", path.display());
             return Err(Error::failed(message).hint("use a folder on a disk, and not in /tmp"));
         }

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::programs;
 use crate::agent::machine::Root;
-use crate::agent::process;
+use crate::agent::process::{self, SystemStat};
 use crate::error::{Error, Result};
 
 const WINDOW: Duration = Duration::from_secs(1);
@@ -27,17 +27,16 @@ pub fn settle(root: &Root, limit: Duration) -> Result<bool> {
             return Ok(false);
         }
     }
-    let ticks_in_window = rustix::param::clock_ticks_per_second() as f64 * WINDOW.as_secs_f64();
     let mut quiet = 0;
     while quiet < QUIET_WINDOWS {
-        let Some(before) = busy_ticks(root) else {
+        let Some(before) = busy_seconds(root) else {
             break;
         };
         if !pause()? {
             return Ok(false);
         }
-        let busy = busy_ticks(root).unwrap_or(before).saturating_sub(before);
-        let is_quiet = busy as f64 <= QUIET_LOAD * ticks_in_window;
+        let busy = busy_seconds(root).unwrap_or(before) - before;
+        let is_quiet = busy <= QUIET_LOAD * WINDOW.as_secs_f64();
         quiet = if is_quiet { quiet + 1 } else { 0 };
     }
     Ok(true)
@@ -49,10 +48,7 @@ fn is_starting(root: &Root) -> bool {
 }
 
 /// Waiting for a disk counts as busy. What a hypervisor steals does not: waiting cannot end that.
-fn busy_ticks(root: &Root) -> Option<u64> {
-    const IDLE: usize = 3;
-    let stat = root.read("/proc/stat").ok()?;
-    let columns = stat.split_whitespace().skip(1).take(7).enumerate();
-    let busy = columns.filter(|(index, _)| *index != IDLE);
-    busy.map(|(_, ticks)| ticks.parse::<u64>().ok()).sum()
+fn busy_seconds(root: &Root) -> Option<f64> {
+    let all = SystemStat::at(root.path("/proc/stat")).ok()?.total();
+    Some(all.busy() + all.iowait)
 }

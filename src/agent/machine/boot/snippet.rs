@@ -1,6 +1,6 @@
 //! Entries of the Boot Loader Specification, one to a file. GRUB and systemd-boot both read them.
 
-use super::loader::{InstalledKernel, TITLE, kernel_name};
+use super::one_shot::{InstalledKernel, TITLE, kernel_name};
 use crate::agent::machine::Root;
 use crate::error::{Context, Result};
 

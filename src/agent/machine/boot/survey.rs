@@ -3,9 +3,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::loader::{InstalledKernel, Loader, kernel_name};
+use super::loader::Loader;
+use super::one_shot::{InstalledKernel, MARK, kernel_name};
 use super::passphrase;
-use super::trial::{Boot, MARK, Trial};
+use super::trial::{Boot, Trial};
 use crate::agent::factor::boot::BootPlan;
 use crate::agent::machine::Root;
 use crate::error::{Error, Result};
@@ -70,11 +71,7 @@ impl Survey {
                 .ok_or_else(|| "neither GRUB nor systemd-boot started it".to_owned()),
         };
         let may_be_hidden = obstacle.is_none() && self.original.line.contains("BOOT_IMAGE=");
-        if self.loader.is_err()
-            && may_be_hidden
-            && !root.is_fake()
-            && !rustix::process::geteuid().is_root()
-        {
+        if self.loader.is_err() && may_be_hidden && !root.is_privileged() {
             return Err(Error::failed("only root can read GRUB's files"));
         }
         if let Ok(loader) = &self.loader {

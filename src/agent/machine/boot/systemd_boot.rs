@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::loader::{InstalledKernel, OneShot, TITLE};
+use super::one_shot::{InstalledKernel, OneShot, TITLE};
 use super::snippet::{self, Snippet};
 use super::{files, programs};
 use crate::agent::machine::Root;

@@ -5,13 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::one_shot::MARK;
 use super::{Loader, dead_man};
 use crate::agent::machine::Root;
 use crate::error::{Error, Result};
 use crate::host::{cmdline, digest};
-
-/// The parameter that carries a trial's nonce. The kernel passes over a name with a dot in it.
-pub const MARK: &str = "spectax.trial";
 
 /// The boot that a machine is in.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -119,7 +119,7 @@ impl Switchboard {
         self.state.clone_from(&state);
         Ok(Switched {
             host,
-            modelled: root.is_fake() && setting.built_in().next().is_some(),
+            modelled: root.is_model() && setting.built_in().next().is_some(),
             state,
             side_effects,
         })
@@ -200,12 +200,4 @@ fn saved_own<'a>(journal: &'a Journal, factor: &OwnFactor) -> Option<&'a SavedOw
         Change::Own(saved) if saved.factor == *factor => Some(saved),
         _ => None,
     })
-}
-
-/// Writes dirty pages out first, since only clean ones can be dropped.
-pub fn drop_caches(root: &Root) -> Result<()> {
-    if !root.is_fake() {
-        rustix::fs::sync();
-    }
-    root.write("/proc/sys/vm/drop_caches", "3")
 }

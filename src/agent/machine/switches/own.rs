@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::factor::system::OwnFactor;
-use crate::agent::process::{self, Capture, Child};
+use crate::agent::process;
 use crate::error::{Context, Error, Result};
 
 /// A line that hangs must not keep the other switches from being restored.
@@ -41,15 +41,9 @@ impl SavedOwn {
     }
 
     pub fn get(&self) -> Result<String> {
-        let (value, errors) = (Capture::new()?, Capture::new()?);
-        let mut get = self.shell(&self.factor.get);
-        let mut get = Child::start(get.stdout(value.stdio()?).stderr(errors.stdio()?))?;
-        let place = format!("the `get` line of {}", self.factor.name);
-        let status = get.wait(Some(TIMEOUT)).map_err(|error| error.at(&place))?;
-        if !status.success() {
-            return Err(errors.explain(Error::failed(format!("{place} failed ({status})"))));
-        }
-        Ok(value.text().trim().to_owned())
+        let name = format!("the `get` line of {}", self.factor.name);
+        let value = process::run_for_stdout(&mut self.shell(&self.factor.get), &name, TIMEOUT)?;
+        Ok(value.trim().to_owned())
     }
 
     /// The level travels in the environment, so that the shell never reads it as code.

@@ -19,7 +19,7 @@ pub use timed::{Timing, time};
 
 use super::{Custom, Outcome, Site, Spec, Visit, Workload};
 use crate::agent::factor::process::Treatment;
-use crate::agent::process::{self, Capture, Launchpad};
+use crate::agent::process::{self, Capture, StartingCpu};
 use crate::error::{Error, Result};
 use crate::record::{Code, Warning};
 
@@ -91,16 +91,16 @@ impl Workload for UserCommand {
         let mut order: Vec<usize> = (0..runs.len()).collect();
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(visit.seed);
         let seconds = (visit.effort - 1.0) * SECONDS_PER_EFFORT * runs.len() as f64;
-        let launchpad = Launchpad::new(visit.pin.as_deref());
+        let first_cpu = StartingCpu::new(visit.pin.as_deref());
         let mut start = Instant::now();
         loop {
             for &index in &order {
-                let mut run = self.run(&visit.treatments[index], visit, launchpad, site)?;
+                let mut run = self.run(&visit.treatments[index], visit, first_cpu, site)?;
                 if !std::mem::replace(&mut self.warm, true)
                     && start.elapsed().as_secs_f64() < WARM_UP_SECONDS
                 {
                     start = Instant::now();
-                    run = self.run(&visit.treatments[index], visit, launchpad, site)?;
+                    run = self.run(&visit.treatments[index], visit, first_cpu, site)?;
                 }
                 runs[index].push(run);
             }
@@ -117,7 +117,7 @@ impl UserCommand {
         &mut self,
         treatment: &Treatment,
         visit: &Visit,
-        launchpad: Launchpad,
+        first_cpu: StartingCpu,
         site: &mut Site,
     ) -> Result<Outcome> {
         self.hooks.before_run()?;
@@ -137,7 +137,7 @@ impl UserCommand {
             std::process::Stdio::null()
         };
         command.stdout(stdout).stderr(output.stdio()?);
-        let start = |command: &mut _| launchpad.start(command);
+        let start = |command: &mut _| first_cpu.start(command);
         let timing = timed::time_with(start, command, treatment, self.custom.timeout)
             .map_err(|error| output.explain(error))?;
 
