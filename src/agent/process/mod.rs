@@ -28,6 +28,8 @@ pub use kill_on_drop::KillOnDrop;
 pub use load::Load;
 pub use loader::loader;
 pub use namespace::{Network, raise_loopback};
-pub use program::{command, find, myself, own_invocation, raise_file_limit, shell};
+pub use program::{
+    command, find, find_optional, install_advice, myself, own_invocation, raise_file_limit, shell,
+};
 pub use system_stat::SystemStat;
 pub use user::{give_up_root, stand_in_for_root, unprivileged};

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use rustix::process::{Resource, Signal, getrlimit, set_parent_process_death_signal, setrlimit};
 
-use crate::error::{Context, Error, Result};
+use crate::error::{Context, Error, ErrorKind, Result};
 
 /// A command with no input that dies with the thread that starts it.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
@@ -59,8 +59,17 @@ pub fn find(program: &str, package: &str) -> Result<PathBuf> {
     which::which(program)
         .or_else(|_| which::which_in(program, Some("/usr/local/sbin:/usr/sbin:/sbin"), "/"))
         .map_err(|_| {
-            Error::failed(format!("`{program}` is not installed, or not on the PATH")).hint(
-                format!("install it; on Debian and Ubuntu: apt install {package}"),
-            )
+            let message = format!("`{program}` is not installed, or not on the PATH");
+            Error::failed(message).hint(install_advice(package))
         })
+}
+
+pub fn install_advice(package: &str) -> String {
+    format!("install it; on Debian and Ubuntu: apt install {package}")
+}
+
+/// The same for a program without which one workload cannot run, while the others can.
+pub fn find_optional(program: &str, package: &str) -> Result<PathBuf> {
+    let kind = ErrorKind::Unsupported;
+    find(program, package).map_err(|error| Error { kind, ..error })
 }

@@ -4,68 +4,22 @@
 mod build;
 mod command;
 mod files;
+mod kind;
 mod micro;
+mod moved_by;
 mod observe;
+mod options;
 mod registry;
 mod server;
 mod spec;
 mod timed;
 mod visit;
 
+pub use kind::{Needs, Workload, WorkloadKind};
 pub use micro::WORKING_SET_POINTS;
-pub use registry::{Setting, WorkloadKind, expand, kinds};
+pub use options::Setting;
+use options::{WorkloadOptions, setting};
+pub use registry::{expand, kinds, serve_worker};
 pub use server::Whereabouts;
 pub use spec::{Custom, OwnServer, Pattern, Spec};
-pub use timed::serve as serve_worker;
 pub use visit::{Outcome, Peers, Role, Site, Visit};
-
-use crate::error::{Error, Result};
-
-pub trait Workload {
-    fn needs(&self) -> Needs {
-        Needs::default()
-    }
-
-    /// About how long one treatment takes in a visit of this effort, unless only running it can tell.
-    fn seconds(&self, effort: f64) -> Option<f64>;
-
-    /// The `time` that suits it better than its default where rounds take no boots.
-    fn brief_time(&self) -> Option<&'static str> {
-        None
-    }
-
-    /// Whether this machine has what it takes. Quick, and changes nothing.
-    /// An `Unsupported` error, here or later, leaves the other workloads running.
-    fn check(&self) -> Result<()> {
-        Ok(())
-    }
-
-    /// Measures each of the visit's treatments in fresh processes, interleaved as finely as the
-    /// work allows, and returns their outcomes in the visit's order. The workload lives as long
-    /// as its agent, so what it sets up in the first visit serves the later ones.
-    fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>>;
-
-    /// Does a job that `measure` gave, through `Peers::ask`, to the machine of another role.
-    fn assist(&mut self, _job: serde_json::Value, _site: &mut Site) -> Result<serde_json::Value> {
-        Err(Error::failed("this workload runs on one machine only"))
-    }
-}
-
-/// What a guest must offer a workload.
-#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Needs {
-    /// Bytes beyond what the guest itself takes.
-    pub memory: u64,
-    /// Bytes of scratch space.
-    pub disk: u64,
-}
-
-impl Needs {
-    /// Workloads take turns with memory, but keep their files.
-    pub fn and(self, other: Self) -> Self {
-        Self {
-            memory: self.memory.max(other.memory),
-            disk: self.disk.saturating_add(other.disk),
-        }
-    }
-}

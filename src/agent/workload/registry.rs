@@ -1,42 +1,66 @@
 //! The built-in workloads and their groups.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
 
-use super::{Spec, Workload, build, files, micro, observe, server};
-use crate::error::Result;
+use super::{Setting, Spec, Workload, WorkloadKind, WorkloadOptions};
+use super::{build, command, files, micro, observe, server, timed};
+use crate::error::{Error, Result};
 use crate::suggest;
 
-const ALL: &[&[WorkloadKind]] = &[
-    micro::KINDS,
-    files::KINDS,
-    build::KINDS,
-    server::KINDS,
-    observe::KINDS,
-];
-
-pub struct WorkloadKind {
-    pub name: &'static str,
-    pub groups: &'static [&'static str],
-    /// What it exercises.
-    pub about: &'static str,
-    /// The mitigations that should move it.
-    pub moved_by: &'static str,
-    pub settings: &'static [Setting],
-    /// Checks the options' values. It does no I/O.
-    pub build: fn(&Spec) -> Result<Box<dyn Workload>>,
-}
-
-/// An option of a workload, as in `-w redis:pipeline=32`.
-#[derive(serde::Serialize)]
-pub struct Setting {
-    pub key: &'static str,
-    /// Empty for an option that is unset by default.
-    pub default: &'static str,
-    pub about: &'static str,
-}
-
 pub fn kinds() -> impl Iterator<Item = &'static WorkloadKind> {
-    ALL.iter().copied().flatten()
+    static MICRO: LazyLock<Vec<WorkloadKind>> = LazyLock::new(micro::kinds);
+    let others = [files::KINDS, build::KINDS, server::KINDS, observe::KINDS];
+    MICRO.iter().chain(others.into_iter().flatten())
+}
+
+/// The hidden subcommand that runs the timed loops called `name`.
+pub fn serve_worker(name: &str, folder: &Path) -> Result<()> {
+    let suites = micro::SUITES.iter().chain([&files::SUITE]);
+    timed::serve(timed::find(suites, name)?, folder)
+}
+
+/// What a workload's name stands for. The workloads themselves see only `WorkloadOptions`.
+impl Spec {
+    pub fn build(&self) -> Result<Box<dyn Workload>> {
+        let unknown = || suggest::unknown("workload", &self.kind, kinds().map(|kind| kind.name));
+        let built = match (&self.custom, kinds().find(|kind| kind.name == self.kind)) {
+            (Some(custom), _) if custom.server.is_some() && custom.drop_caches => Err(
+                Error::usage("`drop_caches` is for a command with no server")
+                    .hint("drop them in `prepare`, with sudo"),
+            ),
+            (Some(custom), _) if custom.server.is_some() => server::own(self, custom),
+            (Some(custom), _) => command::build(self, custom),
+            (None, Some(kind)) => (kind.build)(&self.with_defaults()),
+            (None, None) => Err(unknown()),
+        };
+        built.map_err(|error| error.at(format_args!("workload {}", self.name)))
+    }
+
+    /// Whether it measures the machine's own work, and adds none.
+    pub fn only_watches(&self) -> bool {
+        self.kind == observe::NAME
+    }
+
+    /// The options that it has.
+    pub fn settings(&self) -> &'static [Setting] {
+        let kind = kinds().find(|kind| kind.name == self.kind);
+        kind.map_or(&[], |kind| kind.settings)
+    }
+
+    /// The option as given, else its default, unless that is empty.
+    pub fn option(&self, key: &str) -> Option<&str> {
+        self.with_defaults().get(key)
+    }
+
+    fn with_defaults(&self) -> WorkloadOptions<'_> {
+        let settings = self.settings();
+        WorkloadOptions {
+            spec: self,
+            settings,
+        }
+    }
 }
 
 /// The workload called `name`, or each member of the group, with those `options` that it knows.
@@ -59,19 +83,11 @@ pub fn expand(name: &str, options: &BTreeMap<String, String>) -> Result<Vec<Spec
         return Err(suggest::unknown("option", key, keys).at(format_args!("workload {wanted}")));
     }
     let spec = |kind: &&WorkloadKind| {
-        let name = options
-            .get("name")
-            .filter(|name| !name.trim().is_empty())
-            .map_or(kind.name, String::as_str)
-            .to_owned();
-        let knows = |key: &str| kind.settings.iter().any(|setting| setting.key == key);
-        let options = options
-            .iter()
-            .filter(|(key, _)| knows(key))
-            .map(|(key, value)| (key.clone(), value.clone()))
-            .collect();
+        let name = options.get("name").filter(|name| !name.trim().is_empty());
+        let mut options = options.clone();
+        options.retain(|key, _| kind.settings.iter().any(|setting| setting.key == key));
         Spec {
-            name,
+            name: name.map_or(kind.name, String::as_str).to_owned(),
             kind: kind.name.to_owned(),
             options,
             custom: None,

@@ -1,15 +1,11 @@
 //! A workload as the user asked for it: plain data that travels to the agent.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Setting, Workload, command, kinds, observe, server};
-use crate::error::{Error, Result};
 use crate::record::Better;
-use crate::suggest;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Spec {
@@ -39,6 +35,12 @@ pub struct Custom {
     pub server: Option<OwnServer>,
 }
 
+impl Custom {
+    pub fn has_hooks(&self) -> bool {
+        self.setup.is_some() || self.prepare.is_some()
+    }
+}
+
 /// A metric taken from a command's output.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,13 +62,11 @@ pub struct OwnServer {
 impl Spec {
     /// Named after its program unless `name` is given.
     pub fn custom(name: Option<&str>, custom: Custom) -> Self {
-        let program = custom
-            .server
-            .as_ref()
-            .map_or(&custom.command, |server| &server.start)
-            .first();
-        let program =
-            program.and_then(|program| program.split_whitespace().next()?.rsplit('/').next());
+        let server = custom.server.as_ref();
+        let words = server.map_or(&custom.command, |server| &server.start);
+        let program = words
+            .first()
+            .and_then(|word| word.split_whitespace().next()?.rsplit('/').next());
         let name = name
             .or(program)
             .filter(|name| !name.trim().is_empty())
@@ -78,81 +78,5 @@ impl Spec {
             options: BTreeMap::new(),
             custom: Some(custom),
         }
-    }
-
-    pub fn build(&self) -> Result<Box<dyn Workload>> {
-        let built = match (&self.custom, kinds().find(|kind| kind.name == self.kind)) {
-            (Some(custom), _) if custom.server.is_some() && custom.drop_caches => Err(
-                Error::usage("`drop_caches` is for a command with no server")
-                    .hint("drop them in `prepare`, with sudo"),
-            ),
-            (Some(custom), _) if custom.server.is_some() => server::own(self, custom),
-            (Some(custom), _) => command::build(self, custom),
-            (None, Some(kind)) => (kind.build)(self),
-            (None, None) => Err(suggest::unknown(
-                "workload",
-                &self.kind,
-                kinds().map(|kind| kind.name),
-            )),
-        };
-        built.map_err(|error| error.at(format_args!("workload {}", self.name)))
-    }
-
-    /// Whether it measures the machine's own work, and adds none.
-    pub fn only_watches(&self) -> bool {
-        self.kind == observe::NAME
-    }
-
-    /// The options that it has.
-    pub fn settings(&self) -> &'static [Setting] {
-        let kind = kinds().find(|kind| kind.name == self.kind);
-        kind.map_or(&[], |kind| kind.settings)
-    }
-
-    /// The option as given, else its default, unless that is empty.
-    pub fn option(&self, key: &str) -> Option<&str> {
-        let default = || Some(self.settings().iter().find(|s| s.key == key)?.default);
-        self.options
-            .get(key)
-            .map(String::as_str)
-            .or_else(default)
-            .filter(|value| !value.is_empty())
-    }
-
-    /// An option that is a path. No shell has expanded its `~`.
-    pub fn path(&self, key: &str) -> Option<PathBuf> {
-        let path = Path::new(self.option(key)?);
-        Some(match (path.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => path.to_owned(),
-        })
-    }
-
-    /// An option that has a default, read by `parse`.
-    pub fn parsed<T>(&self, key: &str, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
-        let value = self
-            .option(key)
-            .ok_or_else(|| Error::usage("it needs a value"));
-        value
-            .and_then(parse)
-            .map_err(|error| error.at(format_args!("option {key}")))
-    }
-
-    /// A whole-number option that has a default.
-    pub fn number(&self, key: &str, range: std::ops::RangeInclusive<u64>) -> Result<u64> {
-        self.parsed(key, |text| {
-            text.trim()
-                .replace('_', "")
-                .parse()
-                .ok()
-                .filter(|number| range.contains(number))
-                .ok_or_else(|| {
-                    Error::usage(format!(
-                        "`{text}` is not a whole number from {} to {}",
-                        range.start(),
-                        range.end()
-                    ))
-                })
-        })
     }
 }

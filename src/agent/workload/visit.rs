@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::factor::process::Treatment;
 use crate::error::Result;
-use crate::record::{Row, Warning};
+use crate::record::{Code, Row, Warning};
 
 /// One workload's turn in one round, in one state of the machine.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,6 +33,19 @@ pub struct Outcome {
     /// The runner ties each to this workload, and keeps the first of those whose messages differ only in digits.
     #[serde(with = "crate::record::with_subjects")]
     pub warnings: Vec<Warning>,
+}
+
+impl Outcome {
+    pub fn of(values: impl IntoIterator<Item = (Row, f64)>) -> Self {
+        Self {
+            values: values.into_iter().collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn warn(&mut self, code: Code, message: impl Into<String>) {
+        self.warnings.push(Warning::new(code, message.into()));
+    }
 }
 
 /// The machine that a workload runs on.

@@ -9,8 +9,8 @@ use std::process::Command;
 use std::time::Instant;
 
 use super::command::{self, Timing};
-use super::files::{DIR, DirOption, installed};
-use super::{Needs, Outcome, Setting, Site, Spec, Visit, Workload, WorkloadKind};
+use super::files::{DIR, DirOption};
+use super::{Needs, Outcome, Site, Visit, Workload, WorkloadKind, WorkloadOptions, setting};
 use crate::agent::factor::process::Treatment;
 use crate::agent::process::{self, Capture};
 use crate::error::{Error, Result};
@@ -23,26 +23,14 @@ pub const KINDS: &[WorkloadKind] = &[WorkloadKind {
     about: "configure and make, of your source or a small C project",
     moved_by: "pti, mds, spectre_v2, retbleed, srso, ssbd",
     settings: &[
-        Setting {
-            key: "source",
-            default: "",
-            about: "a source tree or tarball, which is copied and never changed",
-        },
-        Setting {
-            key: "configure",
-            default: "",
-            about: "arguments for configure",
-        },
-        Setting {
-            key: "make",
-            default: "",
-            about: "arguments for make",
-        },
-        Setting {
-            key: "jobs",
-            default: "",
-            about: "make's -j, if not one for each CPU",
-        },
+        setting(
+            "source",
+            "",
+            "a source tree or tarball, which is copied and never changed",
+        ),
+        setting("configure", "", "arguments for configure"),
+        setting("make", "", "arguments for make"),
+        setting("jobs", "", "make's -j, if not one for each CPU"),
         DIR,
     ],
     build,
@@ -61,19 +49,19 @@ struct Build {
     tree: Option<Tree>,
 }
 
-fn build(spec: &Spec) -> Result<Box<dyn Workload>> {
+fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
     let words = |key| {
-        shlex::split(spec.option(key).unwrap_or_default())
+        shlex::split(options.get(key).unwrap_or_default())
             .ok_or_else(|| Error::usage(format!("option {key}: a quote is not closed")))
     };
-    let jobs = spec.option("jobs").map(|_| spec.number("jobs", 1..=4096));
+    let jobs = options.optional("jobs", |key| options.number(key, 1..=4096));
     Ok(Box::new(Build {
-        name: spec.name.clone(),
-        source: spec.path("source"),
+        name: options.spec.name.clone(),
+        source: options.path("source"),
         configure: words("configure")?,
         make: words("make")?,
-        jobs: jobs.transpose()?,
-        folder: DirOption::of(spec),
+        jobs: jobs?,
+        folder: DirOption::of(options),
         tree: None,
     }))
 }
@@ -100,9 +88,12 @@ impl Workload for Build {
         match &self.source {
             Some(source) => tree::check(source)?,
             // The user's own source may be in any language.
-            None => drop(installed(&project::compiler(), "gcc libc6-dev")?),
+            None => drop(process::find_optional(
+                &project::compiler(),
+                "gcc libc6-dev",
+            )?),
         }
-        installed("make", "make")?;
+        process::find_optional("make", "make")?;
         self.folder.check(8 * MIB)
     }
 
@@ -115,8 +106,7 @@ impl Workload for Build {
         let outcomes = visit.treatments.iter().map(|treatment| {
             let start = Instant::now();
             let outcome = self.run(&tree, treatment, visit)?;
-            if std::mem::take(&mut cold)
-                && start.elapsed().as_secs_f64() < super::command::WARM_UP_SECONDS
+            if std::mem::take(&mut cold) && start.elapsed().as_secs_f64() < command::WARM_UP_SECONDS
             {
                 return self.run(&tree, treatment, visit);
             }
@@ -136,8 +126,7 @@ impl Build {
             if let Some(cpus) = &visit.pin {
                 process::pin(&mut command, cpus)?;
             }
-            let output = Capture::new()?;
-            command.stdout(output.stdio()?).stderr(output.stdio()?);
+            let output = Capture::of(&mut command)?;
             let timing = command::time(command, treatment, None).map_err(|error| {
                 output.explain(error).hint(
                     "a failed build has no time worth comparing: make it succeed by hand first",

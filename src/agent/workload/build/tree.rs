@@ -10,7 +10,6 @@ use tempfile::TempDir;
 
 use super::project;
 use crate::agent::process::{self, Capture, Child};
-use crate::agent::workload::files::installed;
 use crate::agent::workload::timed::explain;
 use crate::error::{Context, Error, Result};
 
@@ -25,7 +24,7 @@ pub struct Tree {
 }
 
 /// One build's copy. Dropping it removes it.
-pub struct Copy<'a> {
+pub struct BuildCopy<'a> {
     tree: &'a Tree,
     path: PathBuf,
 }
@@ -36,7 +35,7 @@ pub fn check(source: &Path) -> Result<()> {
     if found.is_dir() {
         buildable(source, source)
     } else {
-        installed("tar", "tar").map(drop)
+        process::find_optional("tar", "tar").map(drop)
     }
 }
 
@@ -159,8 +158,8 @@ impl Tree {
     }
 
     /// Always at the same path, which ends up in what is compiled.
-    pub fn fresh_copy(&self) -> Result<Copy<'_>> {
-        let fresh = Copy {
+    pub fn fresh_copy(&self) -> Result<BuildCopy<'_>> {
+        let fresh = BuildCopy {
             tree: self,
             path: self.scratch.path().join("build"),
         };
@@ -180,7 +179,7 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
         .map_err(|error| error.hint("if space ran out, name another folder with the option `dir`"))
 }
 
-impl Copy<'_> {
+impl BuildCopy<'_> {
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -209,7 +208,7 @@ impl Copy<'_> {
     }
 
     pub fn make(&self) -> Result<Command> {
-        Ok(self.command(&installed("make", "make")?))
+        Ok(self.command(&process::find_optional("make", "make")?))
     }
 
     /// Refuses a copy in which some text names the original by its full path, as `config.mk` may.
@@ -219,7 +218,7 @@ impl Copy<'_> {
         };
         let original = original.to_string_lossy();
         let hits = Capture::new()?;
-        let mut grep = self.command(&installed("grep", "grep")?);
+        let mut grep = self.command(&process::find_optional("grep", "grep")?);
         grep.args([
             "-rIlFs",
             "--exclude-dir=.git",
@@ -267,7 +266,7 @@ impl Copy<'_> {
     }
 }
 
-impl Drop for Copy<'_> {
+impl Drop for BuildCopy<'_> {
     fn drop(&mut self) {
         // A build may leave read-only folders. What stays after this goes with the scratch folder.
         let _ = self.tree.detach(&self.path, Path::new("."));

@@ -29,17 +29,13 @@ impl Hooks {
 }
 
 fn run(hook: &str, line: &str) -> Result<()> {
-    let output = Capture::new()?;
-    let mut shell = Child::start(
-        process::shell(line)
-            .stdout(output.stdio()?)
-            .stderr(output.stdio()?),
-    )?;
+    let mut command = process::shell(line);
+    let output = Capture::of(&mut command)?;
+    let mut shell = Child::start(&mut command)?;
     let status = shell.wait(None)?;
     if !status.success() {
-        return Err(output.explain(Error::failed(format!(
-            "the {hook} line `{line}` failed ({status})"
-        ))));
+        let message = format!("the {hook} line `{line}` failed ({status})");
+        return Err(output.explain(Error::failed(message)));
     }
     // It may have started something that the command needs.
     shell.leave_group_running();

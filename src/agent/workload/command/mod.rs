@@ -6,6 +6,7 @@ mod timed;
 
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Instant;
 
 use indexmap::IndexMap;
@@ -21,7 +22,7 @@ use super::{Custom, Outcome, Site, Spec, Visit, Workload};
 use crate::agent::factor::process::Treatment;
 use crate::agent::process::{self, Capture, StartingCpu};
 use crate::error::{Error, Result};
-use crate::record::{Code, Warning};
+use crate::record::Code;
 
 /// A first run shorter than this only warms the caches. A longer one is too dear to throw away,
 /// and cold caches are a small part of it.
@@ -73,6 +74,13 @@ pub fn locate_under(words: &[String], treatment: &Treatment) -> Result<PathBuf> 
     })
 }
 
+/// The user's own words, as they were given.
+pub fn from_words(words: &[String], treatment: &Treatment) -> Result<Command> {
+    let mut command = process::command(locate_under(words, treatment)?);
+    command.arg0(&words[0]).args(&words[1..]);
+    Ok(command)
+}
+
 impl Workload for UserCommand {
     fn seconds(&self, _effort: f64) -> Option<f64> {
         None
@@ -80,7 +88,7 @@ impl Workload for UserCommand {
 
     fn check(&self) -> Result<()> {
         // A hook may be what builds the program.
-        if self.custom.setup.is_some() || self.custom.prepare.is_some() {
+        if self.custom.has_hooks() {
             return Ok(());
         }
         locate(&self.custom.command).map(drop)
@@ -124,10 +132,7 @@ impl UserCommand {
         if self.custom.drop_caches {
             site.peers.drop_caches()?;
         }
-        let mut command = process::command(locate_under(&self.custom.command, treatment)?);
-        command
-            .arg0(&self.custom.command[0])
-            .args(&self.custom.command[1..]);
+        let mut command = from_words(&self.custom.command, treatment)?;
         let allowed = process::allowed_cpus()?;
         process::pin(&mut command, visit.pin.as_ref().unwrap_or(&allowed))?;
         let output = Capture::new()?;
@@ -138,24 +143,20 @@ impl UserCommand {
         };
         command.stdout(stdout).stderr(output.stdio()?);
         let start = |command: &mut _| first_cpu.start(command);
-        let timing = timed::time_with(start, command, treatment, self.custom.timeout)
-            .map_err(|error| output.explain(error))?;
+        let explain = |error| output.explain(error);
+        let timing = timed::time_with(start, command, treatment, self.custom.timeout);
+        let timing = timing.map_err(explain)?;
 
         let mut outcome = match &self.reader {
-            Some(reader) => reader
-                .read(&output.text())
-                .map_err(|error| output.explain(error))?,
-            None => Outcome {
-                values: timing.values(&self.name),
-                ..Outcome::default()
-            },
+            Some(reader) => reader.read(&output.text()).map_err(explain)?,
+            None => Outcome::of(timing.values(&self.name)),
         };
         if visit.pin.is_none() && timing.used_one_cpu() && allowed.len() > 1 {
             let advice = format!(
                 "{} used one CPU; `--pin CPU` usually narrows such a command's interval.",
                 self.name
             );
-            outcome.warnings.push(Warning::new(Code::Note, advice));
+            outcome.warn(Code::Note, advice);
         }
         outcome.state = timing.state;
         Ok(outcome)

@@ -27,12 +27,10 @@ impl OutputReader {
         match (&custom.read, custom.metrics.as_slice()) {
             (None, []) => Ok(None),
             (Some(tool), []) => Self::tool(tool, workload).map(Some),
-            (None, patterns) => Ok(Some(Self::Patterns(
-                patterns
-                    .iter()
-                    .map(|pattern| compile(workload, pattern))
-                    .collect::<Result<_>>()?,
-            ))),
+            (None, patterns) => {
+                let compiled = patterns.iter().map(|pattern| compile(workload, pattern));
+                Ok(Some(Self::Patterns(compiled.collect::<Result<_>>()?)))
+            }
             (Some(_), _) => {
                 Err(Error::usage("`read` and `metrics` are both given").hint("keep one of them"))
             }
@@ -58,10 +56,8 @@ impl OutputReader {
                 let value = |(row, scale, regex): &(Row, f64, Regex)| {
                     Ok((row.clone(), scale * matched(&row.metric, regex, &output)?))
                 };
-                Ok(Outcome {
-                    values: patterns.iter().map(value).collect::<Result<_>>()?,
-                    ..Outcome::default()
-                })
+                let values: Result<Vec<_>> = patterns.iter().map(value).collect();
+                values.map(Outcome::of)
             }
         }
     }
@@ -69,10 +65,8 @@ impl OutputReader {
 
 fn imported(tool: &str, workload: &str, output: &str) -> Result<Outcome> {
     let data = import::read_as(tool, output)?;
-    let one_test = data
-        .rows
-        .iter()
-        .all(|row| Some(&row.workload) == data.rows.first().map(|first| &first.workload));
+    let first = data.rows.first().map(|first| &first.workload);
+    let one_test = data.rows.iter().all(|row| Some(&row.workload) == first);
     let mut outcome = Outcome {
         warnings: data.warnings,
         ..Outcome::default()
@@ -81,58 +75,44 @@ fn imported(tool: &str, workload: &str, output: &str) -> Result<Outcome> {
         let Some(row) = data.rows.get_index(sample.row as usize) else {
             continue;
         };
-        let metric = if one_test {
-            row.metric.clone()
-        } else {
-            format!("{} {}", row.workload, row.metric)
-        };
-        outcome.values.push((
-            Row {
-                workload: workload.to_owned(),
-                metric,
-                ..row.clone()
-            },
-            sample.value,
-        ));
+        let mut row = row.clone();
+        if !one_test {
+            row.metric = format!("{} {}", row.workload, row.metric);
+        }
+        row.workload = workload.to_owned();
+        outcome.values.push((row, sample.value));
         outcome.failed = outcome.failed.max(sample.failed);
     }
     Ok(outcome)
 }
 
 fn compile(workload: &str, pattern: &Pattern) -> Result<(Row, f64, Regex)> {
+    let name = &pattern.name;
     let regex = Regex::new(&format!("(?m){}", pattern.pattern))
-        .bad_input(format_args!("use the pattern of metric {}", pattern.name))?;
+        .bad_input(format_args!("use the pattern of metric {name}"))?;
     if regex.captures_len() < 2 {
-        return Err(Error::usage(format!(
-            "the pattern of metric {} has no group",
-            pattern.name
-        ))
-        .hint(r"put the number in brackets, like `took ([\d.]+) ms`"));
+        let error = Error::usage(format!("the pattern of metric {name} has no group"));
+        return Err(error.hint(r"put the number in brackets, like `took ([\d.]+) ms`"));
     }
     let unit = import::base_unit(pattern.unit.as_deref().unwrap_or("count"));
     let row = Row::new(workload, &pattern.name, &unit.name).primary();
     let better = pattern.better.or(unit.better).ok_or_else(|| {
-        Error::usage(format!(
-            "the unit of metric {} does not say which way is better",
-            pattern.name
-        ))
-        .hint("give it a unit such as ms or 1/s, or say `higher` or `lower`")
+        let message = format!("the unit of metric {name} does not say which way is better");
+        Error::usage(message).hint("give it a unit such as ms or 1/s, or say `higher` or `lower`")
     })?;
     Ok((Row { better, ..row }, unit.scale, regex))
 }
 
 /// The last match counts: progress lines come before a summary.
 fn matched(metric: &str, regex: &Regex, output: &str) -> Result<f64> {
+    let fault = |what: &str| Error::failed(format!("the pattern of metric {metric} {what}"));
     let last = regex.captures_iter(output).last();
     let Some((text, groups)) = last.and_then(|groups| Some((groups.get(1)?, groups))) else {
-        return Err(Error::failed(format!(
-            "the pattern of metric {metric} matches nothing in the output"
-        )));
+        return Err(fault("matches nothing in the output"));
     };
-    let (before, after) = (
-        &output.as_bytes()[..text.start()],
-        &output.as_bytes()[text.end()..],
-    );
+    let before = &output.as_bytes()[..text.start()];
+    let after = &output.as_bytes()[text.end()..];
+    let found = text.as_str();
     let cut_before = matches!(before, [.., b'0'..=b'9', b'.' | b','] | [.., b'0'..=b'9']);
     let cut_after = matches!(
         after,
@@ -141,24 +121,16 @@ fn matched(metric: &str, regex: &Regex, output: &str) -> Result<f64> {
             | [b'e' | b'E', b'-' | b'+', b'0'..=b'9', ..]
     );
     // In `1,2,3` the pattern itself has a comma beside its group, and so knows of it.
-    let loose = |end: usize| {
-        groups
-            .get(0)
-            .is_some_and(|whole| whole.start() == end || whole.end() == end)
-    };
+    let whole = groups.get(0);
+    let loose = |end| whole.is_some_and(|whole| whole.start() == end || whole.end() == end);
     if (cut_before && loose(text.start())) || (cut_after && loose(text.end())) {
-        return Err(Error::failed(format!("the pattern of metric {metric} matched `{}`, which is only a part of a number", text.as_str()))
+        return Err(fault(&format!("matched `{found}`, which is only a part of a number"))
             .hint("make the group take the whole number, and have the program print it without separators (LC_ALL=C)"));
     }
-    text.as_str()
+    let value = found
         .trim()
-        .parse()
+        .parse::<f64>()
         .ok()
-        .filter(|value: &f64| value.is_finite())
-        .ok_or_else(|| {
-            Error::failed(format!(
-                "the pattern of metric {metric} matched `{}`, which is not a number",
-                text.as_str()
-            ))
-        })
+        .filter(|value| value.is_finite());
+    value.ok_or_else(|| fault(&format!("matched `{found}`, which is not a number")))
 }

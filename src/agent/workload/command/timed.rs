@@ -115,16 +115,9 @@ fn seconds(clock: ClockId) -> f64 {
 
 fn reap(child: &Child) -> Result<(ExitStatus, libc::rusage)> {
     let (mut status, mut usage) = (0, libc::rusage::default());
+    let pid = child.id() as libc::pid_t;
     // SAFETY: both pointers are to live values of the types that the call fills.
-    if unsafe {
-        libc::wait4(
-            child.id() as libc::pid_t,
-            &raw mut status,
-            0,
-            &raw mut usage,
-        )
-    } < 0
-    {
+    if unsafe { libc::wait4(pid, &raw mut status, 0, &raw mut usage) } < 0 {
         return Err(io::Error::last_os_error()).cannot("wait for the command");
     }
     Ok((ExitStatus::from_raw(status), usage))

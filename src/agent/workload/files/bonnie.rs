@@ -8,28 +8,30 @@ use super::folder::{self, DIR, DirOption};
 use crate::agent::factor::process::Treatment;
 use crate::agent::process::{self, Capture};
 use crate::agent::workload::command::{self, OutputReader};
-use crate::agent::workload::{Needs, Outcome, Setting, Site, Spec, Visit, Workload, WorkloadKind};
+use crate::agent::workload::{
+    Needs, Outcome, Site, Visit, Workload, WorkloadKind, WorkloadOptions, moved_by, setting,
+};
 use crate::error::{Error, Result};
 use crate::quantity;
-use crate::record::{Code, Warning};
+use crate::record::Code;
 
 pub const KIND: WorkloadKind = WorkloadKind {
     name: "bonnie",
     groups: &[],
     about: "the real bonnie++, half a minute a run",
-    moved_by: super::MOVED_BY,
+    moved_by: moved_by::ENTRY,
     settings: &[
         DIR,
-        Setting {
-            key: "size",
-            default: "1G",
-            about: "data to write and read; twice the memory defeats the cache; 0 skips it",
-        },
-        Setting {
-            key: "files",
-            default: "128",
-            about: "files to create, in units of 1,024; 0 skips them",
-        },
+        setting(
+            "size",
+            "1G",
+            "data to write and read; twice the memory defeats the cache; 0 skips it",
+        ),
+        setting(
+            "files",
+            "128",
+            "files to create, in units of 1,024; 0 skips them",
+        ),
     ],
     build,
 };
@@ -44,24 +46,24 @@ struct Bonnie {
     files: u64,
 }
 
-fn build(spec: &Spec) -> Result<Box<dyn Workload>> {
-    let size = spec.parsed("size", |text| quantity::size(text, MIB))?;
-    let files = spec.number("files", 0..=65_536)?;
+fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
+    let size = options.parsed("size", |text| quantity::size(text, MIB))?;
+    let files = options.number("files", 0..=65_536)?;
     if size == 0 && files == 0 {
         return Err(Error::usage(
             "`size` and `files` are both 0, so no test is left",
         ));
     }
     Ok(Box::new(Bonnie {
-        name: spec.name.clone(),
-        folder: DirOption::of(spec),
+        name: options.spec.name.clone(),
+        folder: DirOption::of(options),
         mebibytes: size.div_ceil(MIB),
         files,
     }))
 }
 
 fn program() -> Result<PathBuf> {
-    super::installed("bonnie++", "bonnie++")
+    process::find_optional("bonnie++", "bonnie++")
 }
 
 impl Workload for Bonnie {
@@ -84,11 +86,9 @@ impl Workload for Bonnie {
 
     fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
         let scratch = self.folder.scratch(site)?;
-        let mut outcomes = visit
-            .treatments
-            .iter()
-            .map(|treatment| self.run(treatment, visit, scratch.path()))
-            .collect::<Result<Vec<_>>>()?;
+        let run = |treatment| self.run(treatment, visit, scratch.path());
+        let runs = visit.treatments.iter().map(run);
+        let mut outcomes = runs.collect::<Result<Vec<_>>>()?;
         keep_common_rows(&mut outcomes);
         let memory = rustix::system::sysinfo();
         let memory = memory.totalram as f64 * f64::from(memory.mem_unit);
@@ -109,12 +109,8 @@ impl Bonnie {
         bonnie
             .args(["-q", "-r", "0", "-m", "spectax", "-z", "1", "-d"])
             .arg(folder);
-        bonnie.args([
-            "-s",
-            &self.mebibytes.to_string(),
-            "-n",
-            &self.files.to_string(),
-        ]);
+        bonnie.args(["-s", &self.mebibytes.to_string()]);
+        bonnie.args(["-n", &self.files.to_string()]);
         if geteuid().is_root() {
             bonnie.args(["-u", &format!("0:{}", getegid().as_raw())]);
         }
@@ -135,7 +131,7 @@ impl Bonnie {
                 .warnings
                 .retain(|note| !note.message.contains("+++"));
             let note = "bonnie++ gives no figure for a test that takes under half a second; raise the options `size` and `files`";
-            outcome.warnings.push(Warning::new(Code::Note, note));
+            outcome.warn(Code::Note, note);
         }
         outcome.state = timing.state;
         Ok(outcome)

@@ -8,22 +8,18 @@ use rustix::fs::Access;
 use tempfile::TempDir;
 
 use crate::agent::workload::timed::explain;
-use crate::agent::workload::{Outcome, Setting, Site, Spec};
+use crate::agent::workload::{Outcome, Setting, Site, WorkloadOptions, setting};
 use crate::error::{Error, Result};
-use crate::record::{Code, Warning};
+use crate::record::Code;
 
-pub const DIR: Setting = Setting {
-    key: "dir",
-    default: "",
-    about: "the folder to work in, if not the temporary one",
-};
+pub const DIR: Setting = setting("dir", "", "the folder to work in, if not the temporary one");
 
 /// The option `dir`.
 pub struct DirOption(Option<PathBuf>);
 
 impl DirOption {
-    pub fn of(spec: &Spec) -> Self {
-        Self(spec.path(DIR.key))
+    pub fn of(options: &WorkloadOptions) -> Self {
+        Self(options.path(DIR.key))
     }
 
     /// Whether it can take `bytes` more.
@@ -72,7 +68,7 @@ pub fn describe(path: &Path, workload: &str, cache: &str, outcomes: &mut [Outcom
         ),
     };
     for outcome in outcomes {
-        outcome.warnings.push(Warning::new(Code::Note, &note));
+        outcome.warn(Code::Note, &note);
     }
 }
 

@@ -5,23 +5,18 @@ mod data;
 mod folder;
 mod names;
 
-use std::path::PathBuf;
-
 pub use folder::{DIR, DirOption};
 
 use super::timed::{Loop, Suite, Timed};
-use super::{Needs, Outcome, Site, Spec, Visit, Workload, WorkloadKind};
-use crate::agent::process;
-use crate::error::{Error, ErrorKind, Result};
+use super::{Needs, Outcome, Site, Visit, Workload, WorkloadKind, WorkloadOptions, moved_by};
+use crate::error::Result;
 use data::{BLOCK, FILE_BYTES};
 use names::NameOrder::{Random, Sequential};
-
-const MOVED_BY: &str = "pti, mds, spectre_v2, retbleed, srso, seccomp";
 
 pub const SUITE: Suite = Suite::new(
     "files",
     "bonnie++'s tests and synchronous writes, in a moment",
-    MOVED_BY,
+    moved_by::ENTRY,
     &[
         Loop::throughput("byte-write", 1, || data::append(1)),
         Loop::throughput("block-write", BLOCK, || data::append(BLOCK)),
@@ -45,8 +40,7 @@ pub const KINDS: &[WorkloadKind] = &[
     WorkloadKind {
         groups: &[],
         settings: &[DIR],
-        build,
-        ..SUITE.kind()
+        ..SUITE.kind(build)
     },
     bonnie::KIND,
 ];
@@ -56,10 +50,10 @@ struct Files {
     folder: DirOption,
 }
 
-fn build(spec: &Spec) -> Result<Box<dyn Workload>> {
+fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
     Ok(Box::new(Files {
-        timed: Timed::new(spec)?,
-        folder: DirOption::of(spec),
+        timed: Timed::new(options.spec, &SUITE),
+        folder: DirOption::of(options),
     }))
 }
 
@@ -87,12 +81,4 @@ impl Workload for Files {
         folder::describe(scratch.path(), "files", cache, &mut outcomes);
         Ok(outcomes)
     }
-}
-
-/// A program without which one workload cannot run, while the others can.
-pub fn installed(program: &str, package: &str) -> Result<PathBuf> {
-    process::find(program, package).map_err(|error| Error {
-        kind: ErrorKind::Unsupported,
-        ..error
-    })
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use rustix::process::{Signal, getpid, kill_process};
 
-use super::ENTRY;
+use crate::agent::workload::moved_by::ENTRY;
 use crate::agent::workload::timed::{Loop, Started, Suite, ensure, repeat, time_each};
 
 pub const SYSCALL: Suite = Suite::new(

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::panic::{catch_unwind, resume_unwind};
 
-use super::USER;
+use crate::agent::workload::moved_by::USER;
 use crate::agent::workload::timed::{Loop, Started, Suite, clock, ensure, repeat};
 
 pub const CALL: Suite = Suite::new(

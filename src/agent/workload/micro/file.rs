@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 
 use rustix::fs::{Mode, OFlags};
 
-use super::{DEEP, ENTRY};
+use crate::agent::workload::moved_by::{DEEP, ENTRY};
 use crate::agent::workload::timed::{
     Buffer, Loop, Started, Suite, ensure, filled_file, repeat, shuffled,
 };

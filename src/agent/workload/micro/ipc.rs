@@ -9,7 +9,7 @@ use rustix::fs::{CWD, Mode};
 use rustix::process::{Signal, set_parent_process_death_signal};
 
 use super::tasks::fork;
-use super::{DEEP, ENTRY, PAGING, SWITCH};
+use crate::agent::workload::moved_by::{DEEP, ENTRY, PAGING, SWITCH};
 use crate::agent::workload::timed::{Buffer, Loop, Started, Suite, ensure, repeat};
 
 const MESSAGE_BYTES: usize = 512;

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::hint::black_box;
 use std::io;
 
-use super::USER;
+use crate::agent::workload::moved_by::USER;
 use crate::agent::workload::timed::{
     Buffer, FILLER, Loop, Started, Suite, ensure, repeat, shuffled,
 };

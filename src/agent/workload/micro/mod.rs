@@ -15,19 +15,9 @@ mod waiting;
 
 pub use sweep::WORKING_SET_POINTS;
 
-use super::WorkloadKind;
-use super::timed::{self, Suite};
-
-/// What taxes every entry to the kernel.
-const ENTRY: &str = "pti, mds, spectre_v2, retbleed, srso, seccomp";
-/// What taxes a change of process as well.
-const SWITCH: &str = "pti, mds, spectre_v2, retbleed, srso, indirect-branch";
-/// What taxes page faults and changes to page tables.
-const PAGING: &str = "pti, pcid, mds, retbleed, srso";
-/// What taxes long paths through the kernel, full of indirect calls and returns.
-const DEEP: &str = "spectre_v2, retbleed, srso, pti, mds, ssbd";
-/// What taxes code that stays out of the kernel.
-const USER: &str = "ssbd";
+use super::timed::{self, Suite, Timed};
+use super::{Workload, WorkloadKind, WorkloadOptions};
+use crate::error::Result;
 
 pub const SUITES: &[Suite] = &[
     calls::SYSCALL,
@@ -73,4 +63,11 @@ pub const SUITES: &[Suite] = &[
     registers::FLOAT,
 ];
 
-pub const KINDS: &[WorkloadKind] = &timed::kinds::<{ SUITES.len() }>(SUITES);
+pub fn kinds() -> Vec<WorkloadKind> {
+    SUITES.iter().map(|suite| suite.kind(build)).collect()
+}
+
+fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
+    let suite = timed::find(SUITES, &options.spec.kind)?;
+    Ok(Box::new(Timed::new(options.spec, suite)))
+}

@@ -3,8 +3,8 @@
 use std::net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket};
 use std::time::Duration;
 
-use super::DEEP;
 use super::ipc::{carry, through};
+use crate::agent::workload::moved_by::DEEP;
 use crate::agent::workload::timed::{Loop, Started, Suite};
 
 const PAYLOAD: usize = 64;

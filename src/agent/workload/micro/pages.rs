@@ -9,8 +9,8 @@ use std::time::Duration;
 use rustix::mm::{self, Advice, MapFlags, ProtFlags};
 use rustix::param::page_size;
 
-use super::{ENTRY, PAGING};
 use crate::agent::process::{Spent, rusage};
+use crate::agent::workload::moved_by::{ENTRY, PAGING};
 use crate::agent::workload::timed::{
     Loop, Started, Suite, ensure, filled_file, in_batches, time_each,
 };

@@ -3,8 +3,8 @@
 use std::hint::black_box;
 use std::num::NonZeroU64;
 
-use super::USER;
 use crate::agent::arch::{self, Histogram};
+use crate::agent::workload::moved_by::USER;
 use crate::agent::workload::timed::{Loop, Started, Suite, clock, ensure};
 
 pub const STORE_LOAD: Suite = Suite::new(

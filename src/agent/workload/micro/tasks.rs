@@ -9,7 +9,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use rustix::thread::futex;
 
 use super::pages::Mapping;
-use super::{PAGING, SWITCH};
+use crate::agent::workload::moved_by::{PAGING, SWITCH};
 use crate::agent::workload::timed::{Loop, Started, Suite, ensure, repeat, time_each};
 
 const LARGE_PROCESS: usize = 16 << 20;

@@ -6,7 +6,7 @@ use std::os::fd::{AsRawFd, OwnedFd};
 
 use rustix::event::{self, EventfdFlags, PollFd, PollFlags, Timespec, epoll};
 
-use super::DEEP;
+use crate::agent::workload::moved_by::DEEP;
 use crate::agent::workload::timed::{Loop, Started, Suite, ensure, repeat, time_each};
 
 const FEW: usize = 10;

@@ -4,11 +4,11 @@ mod work;
 
 use std::time::Duration;
 
-use super::{Outcome, Setting, Site, Spec, Visit, Workload, WorkloadKind};
+use super::{Outcome, Site, Visit, Workload, WorkloadKind, WorkloadOptions, setting};
 use crate::agent::counters::{self, Counted, Meter, Usage};
 use crate::agent::factor::process::Treatment;
 use crate::error::{Error, Result};
-use crate::record::{Better, Code, Row, Warning};
+use crate::record::{Better, Code, Row};
 use work::Work;
 
 pub const NAME: &str = "observe";
@@ -19,16 +19,12 @@ pub const KINDS: &[WorkloadKind] = &[WorkloadKind {
     about: "no load: the CPU time and kernel entries of whatever the machine is doing",
     moved_by: "any that the machine's own work pays for",
     settings: &[
-        Setting {
-            key: "time",
-            default: "2s",
-            about: "how long to watch in each round",
-        },
-        Setting {
-            key: "counter",
-            default: "",
-            about: "a shell line that prints the units of work done so far, such as requests",
-        },
+        setting("time", "2s", "how long to watch in each round"),
+        setting(
+            "counter",
+            "",
+            "a shell line that prints the units of work done so far, such as requests",
+        ),
     ],
     build,
 }];
@@ -44,11 +40,11 @@ struct Observe {
     meter: Option<Meter>,
 }
 
-fn build(spec: &Spec) -> Result<Box<dyn Workload>> {
+fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
     Ok(Box::new(Observe {
-        name: spec.name.clone(),
-        time: spec.parsed("time", counters::watch_time)?,
-        counter: spec.option("counter").map(str::to_owned),
+        name: options.spec.name.clone(),
+        time: options.parsed("time", counters::watch_time)?,
+        counter: options.get("counter").map(str::to_owned),
         meter: None,
     }))
 }
@@ -74,16 +70,15 @@ impl Workload for Observe {
             .map(|(now, before)| now.rate_since(&before));
 
         let mut outcome = Outcome::default();
-        let mut warn = |code, message: &str| outcome.warnings.push(Warning::new(code, message));
-        warn(Code::Observed, OBSERVED);
+        outcome.warn(Code::Observed, OBSERVED);
         if let Some(why) = &usage.partial {
             let message = format!(
                 "Only the reads and writes that this user may see were counted, not all system calls. {why}."
             );
-            warn(Code::LowerBound, &message);
+            outcome.warn(Code::LowerBound, message);
         }
         match work {
-            Some(rate) if rate <= 0.0 => warn(
+            Some(rate) if rate <= 0.0 => outcome.warn(
                 Code::NotMeasured,
                 "Intervals in which the counter stood still or fell are left out.",
             ),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::agent::process::{self, Capture, Child};
+use crate::agent::process::{self, quote_end};
 use crate::error::{Error, Result};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -14,21 +14,12 @@ pub struct Work {
 
 impl Work {
     pub fn read(line: &str) -> Result<Self> {
-        let (output, errors) = (Capture::new()?, Capture::new()?);
         let start = Instant::now();
-        let mut shell = process::shell(line);
-        let mut shell = Child::start(shell.stdout(output.stdio()?).stderr(errors.stdio()?))?;
-        let status = shell
-            .wait(Some(TIMEOUT))
-            .map_err(|error| error.at("the counter"))?;
-        if !status.success() {
-            return Err(errors.explain(Error::failed(format!("the counter failed ({status})"))));
-        }
-        let units = number(&output.text()).ok_or_else(|| {
-            let error = output.explain(Error::failed(
-                "the counter did not print exactly one number",
-            ));
-            error.hint("make it print the running total alone, as with grep or awk")
+        let output = process::run_for_stdout(&mut process::shell(line), "the counter", TIMEOUT)?;
+        let units = number(&output).ok_or_else(|| {
+            let error = Error::failed("the counter did not print exactly one number");
+            quote_end(&output, error)
+                .hint("make it print the running total alone, as with grep or awk")
         })?;
         Ok(Self {
             units,

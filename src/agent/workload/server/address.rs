@@ -92,11 +92,9 @@ impl Endpoint {
 pub fn beyond_guest(mut peer: SocketAddr) -> SocketAddr {
     let gateway = std::env::var("SPECTAX_GATEWAY").ok();
     let gateway = gateway.and_then(|gateway| gateway.parse().ok());
-    peer.set_ip(
-        gateway
-            .filter(|_| peer.ip().is_loopback())
-            .unwrap_or(peer.ip()),
-    );
+    if let Some(gateway) = gateway.filter(|_| peer.ip().is_loopback()) {
+        peer.set_ip(gateway);
+    }
     peer
 }
 
@@ -109,9 +107,8 @@ pub fn is_listening(pid: u32, protocol: Protocol, port: u16) -> bool {
     };
     let port = format!(":{port:04X}");
     let has = |line: &str, column, end: &str| {
-        line.split_whitespace()
-            .nth(column)
-            .is_some_and(|cell| cell.ends_with(end))
+        let cell = line.split_whitespace().nth(column);
+        cell.is_some_and(|cell| cell.ends_with(end))
     };
     let open = |table| File::open(format!("/proc/{pid}/net/{table}")).ok();
     tables.into_iter().filter_map(open).any(|table| {

@@ -2,7 +2,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use super::address::Protocol;
-use super::http::{self, Web, http_settings};
+use super::http::{self, HttpServer, http_settings};
 use super::installed::{Package, ServerFolder};
 use super::testbed::Testbed;
 use crate::agent::workload::WorkloadKind;
@@ -12,9 +12,9 @@ pub const KIND: WorkloadKind = WorkloadKind {
     name: "apache",
     groups: &["servers"],
     about: "Apache (event MPM) serving a static page",
-    moved_by: "pti, spectre_v2, retbleed, mds, srso",
+    moved_by: crate::agent::workload::moved_by::SERVING,
     settings: http_settings!["yes"],
-    build: |spec| http::build(spec, &PACKAGE, start),
+    build: |options| http::build(options, &PACKAGE, start),
 };
 
 /// Where distributions keep its modules.
@@ -62,7 +62,7 @@ MaxSpareThreads 100000
 "#,
 };
 
-fn start(web: &Web, folder: &ServerFolder, testbed: &mut Testbed) -> Result<SocketAddr> {
+fn start(web: &HttpServer, folder: &ServerFolder, testbed: &mut Testbed) -> Result<SocketAddr> {
     let endpoint = testbed.endpoint(Protocol::Tcp)?;
     let modules = MODULES
         .into_iter()

@@ -1,82 +1,115 @@
-//! Load generators that others wrote: finding them, and reading what they print.
+//! The programs that load a server: starting them, and reading what they print.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::jobs::Client;
+use crate::agent::factor::process::Treatment;
+use crate::agent::load::Task;
 use crate::agent::process;
 use crate::agent::workload::Outcome;
-use crate::agent::workload::command::OutputReader;
-use crate::error::{Error, Result};
+use crate::agent::workload::command::{self, OutputReader};
+use crate::error::{Context, Error, Result};
 use crate::record::MOST_FAILED;
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub enum LoadTool {
-    Siege,
-    Wrk,
-    Wrk2,
-    Ab,
-    RedisBenchmark,
-    Memtier,
-    Sysbench,
+#[derive(Serialize, Deserialize)]
+pub enum Client {
+    BuiltIn(Task),
+    Tool(ToolRun),
+    Own(Vec<String>),
+}
+
+/// A `LoadTool` as it travels to the client's machine.
+#[derive(Serialize, Deserialize)]
+pub struct ToolRun {
+    program: String,
+    /// What to do where the program is missing.
+    advice: String,
+    pub arguments: Vec<String>,
+    /// Names and contents, for a HOME of its own.
+    pub files: Vec<(String, String)>,
+}
+
+impl Client {
+    pub fn command(self, scratch: &Path) -> Result<Command> {
+        match self {
+            Self::BuiltIn(task) => task.command(),
+            Self::Tool(run) => run.command(&scratch.join("client")),
+            Self::Own(words) => command::from_words(&words, &Treatment::default()),
+        }
+    }
+}
+
+impl ToolRun {
+    fn find(&self) -> Result<PathBuf> {
+        process::find(&self.program, "").map_err(|error| error.hint(&self.advice))
+    }
+
+    fn command(self, home: &Path) -> Result<Command> {
+        for (name, text) in &self.files {
+            let path = home.join(name);
+            std::fs::create_dir_all(path.parent().unwrap_or(home))
+                .and_then(|()| std::fs::write(&path, text))
+                .cannot(format_args!("write {}", path.display()))?;
+        }
+        let mut command = process::command(self.find()?);
+        command.args(self.arguments).env_remove("SIEGERC");
+        command.env("HOME", home).env("LC_ALL", "C");
+        Ok(command)
+    }
+}
+
+/// A load generator that others wrote. The server that uses it declares it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct LoadTool {
+    pub program: &'static str,
+    /// Debian's package, or else where its source is.
+    pub package: Result<&'static str, &'static str>,
+    pub importer: &'static str,
+    /// A pattern for how many requests it completed, if it says so. Importers keep only rates.
+    pub completed: Option<&'static str>,
 }
 
 impl LoadTool {
-    pub fn importer(self) -> &'static str {
-        match self {
-            Self::Siege => "siege",
-            Self::Wrk => "wrk",
-            Self::Wrk2 => "wrk2",
-            Self::Ab => "ab",
-            Self::RedisBenchmark => "redis-benchmark",
-            Self::Memtier => "memtier",
-            Self::Sysbench => "sysbench",
-        }
-    }
-
-    pub fn find(self) -> Result<PathBuf> {
-        let unpackaged = |program, source| {
-            process::find(program, "").map_err(|error| {
-                error.hint(format!("Debian has no package of it: build {source} and put it on the PATH as `{program}`"))
-            })
-        };
-        match self {
-            Self::Siege | Self::Wrk | Self::Sysbench => {
-                process::find(self.importer(), self.importer())
-            }
-            Self::Ab => process::find("ab", "apache2-utils"),
-            Self::RedisBenchmark => process::find("redis-benchmark", "redis-tools"),
-            Self::Wrk2 => unpackaged("wrk2", "github.com/giltene/wrk2"),
-            Self::Memtier => unpackaged(
-                "memtier_benchmark",
-                "github.com/RedisLabs/memtier_benchmark",
-            ),
-        }
+    pub fn check(self) -> Result<()> {
+        self.with("").find().map(drop)
     }
 
     /// `arguments` are split at blanks, so none may hold one.
-    pub fn with(self, arguments: &str) -> Client {
-        Client::Tool {
-            tool: self,
+    pub fn with(self, arguments: &str) -> ToolRun {
+        let program = self.program.to_owned();
+        ToolRun {
+            advice: match self.package {
+                Ok(package) => process::install_advice(package),
+                Err(source) => format!(
+                    "Debian has no package of it: build {source} and put it on the PATH as `{program}`"
+                ),
+            },
+            program,
             arguments: arguments.split_whitespace().map(str::to_owned).collect(),
             files: Vec::new(),
         }
     }
 
     pub fn read(self, workload: &str, output: &str) -> Result<Outcome> {
-        read(&OutputReader::tool(self.importer(), workload)?, output)
+        read(&OutputReader::tool(self.importer, workload)?, output)
     }
 
     pub fn requests(self, output: &str) -> Result<f64> {
-        requests(self.importer(), output).ok_or_else(|| {
-            Error::failed(format!(
-                "{} did not say that it completed any request",
-                self.importer()
-            ))
-        })
+        let found = self
+            .completed
+            .and_then(|pattern| Regex::new(pattern).ok()?.captures(output));
+        let count = found.and_then(|groups| groups.get(1)?.as_str().parse().ok());
+        let silent = format!(
+            "{} did not say that it completed any request",
+            self.importer
+        );
+        count
+            .filter(|count| *count > 0.0)
+            .ok_or(Error::failed(silent))
     }
 }
 
@@ -90,25 +123,6 @@ pub fn read(reader: &OutputReader, output: &str) -> Result<Outcome> {
             failed * 100.0
         )))),
     }
-}
-
-/// How many requests the run completed, where the tool says so. Importers keep only rates.
-pub fn requests(importer: &str, output: &str) -> Option<f64> {
-    let pattern = match importer {
-        "wrk" | "wrk2" => r"(\d+) requests in ",
-        "ab" => r"Complete requests:\s+(\d+)",
-        "siege" => r#"(?:Transactions|"transactions"):\s+(\d+)"#,
-        "sysbench" => r"total number of events:\s+(\d+)",
-        _ => return None,
-    };
-    let count = Regex::new(pattern)
-        .ok()?
-        .captures(output)?
-        .get(1)?
-        .as_str()
-        .parse()
-        .ok();
-    count.filter(|count| *count > 0.0)
 }
 
 /// For a tool that takes a count and no time: about the count that takes `time`. `rate` runs

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::process::{self, Stat, tick_seconds};
-use crate::record::{Code, Row, Warning};
+use crate::agent::process::{self, Stat, SystemStat};
+use crate::record::Row;
 
 /// CPU seconds of a server and its workers. Only differences mean anything.
 #[derive(Debug, Clone, Copy, Default)]
@@ -25,13 +25,9 @@ impl CpuUse {
             usage.user += stat.own.user + stat.reaped.user;
             usage.system += stat.own.system + stat.reaped.system;
         }
-        let stat = std::fs::read_to_string("/proc/stat").unwrap_or_default();
-        let line = |cpu| {
-            let label = format!("cpu{cpu} ");
-            stat.lines().find(|line| line.starts_with(&label))
-        };
-        let softirq = |line: &str| line.split_whitespace().nth(7)?.parse::<f64>().ok();
-        usage.softirq = tick_seconds(cpus.iter().filter_map(line).filter_map(softirq).sum());
+        let stat = SystemStat::read().unwrap_or_default();
+        let own = stat.cpus().filter(|(cpu, _)| cpus.contains(cpu));
+        usage.softirq = own.fold(0.0, |sum, (_, times)| sum + times.softirq);
         usage
     }
 
@@ -59,16 +55,10 @@ impl CpuUse {
 
 /// One run of a client. Times are in seconds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Ran {
+pub struct ClientRun {
     pub output: String,
     pub real: f64,
     pub cpu: f64,
     /// The share of its CPUs that it used, together with a backend that has the same ones.
     pub busy: f64,
-}
-
-pub fn client_bound(cause: &str) -> Warning {
-    let effect =
-        "so the rate is not the server's alone; `cpu`, its time per request, still shows the cost.";
-    Warning::new(Code::ClientBound, format!("{cause}, {effect}"))
 }

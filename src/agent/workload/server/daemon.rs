@@ -39,21 +39,21 @@ impl Ready {
 /// Dropping it ends the server and its workers.
 pub struct Daemon {
     name: String,
-    tethers: Vec<KillOnDrop>,
+    groups: Vec<KillOnDrop>,
     child: Child,
     log: Capture,
 }
 
 impl Daemon {
     pub fn start(mut command: Command, ready: &Ready, limit: Duration) -> Result<Self> {
-        let log = Capture::new()?;
-        let child = Child::start(command.stdout(log.stdio()?).stderr(log.stdio()?))?;
+        let log = Capture::of(&mut command)?;
+        let child = Child::start(&mut command)?;
         let name = Path::new(command.get_program())
             .file_name()
             .unwrap_or_default();
         let mut daemon = Self {
             name: name.to_string_lossy().into_owned(),
-            tethers: vec![KillOnDrop::new(child.id())?],
+            groups: vec![KillOnDrop::new(child.id())?],
             child,
             log,
         };
@@ -64,7 +64,7 @@ impl Daemon {
         let mut groups: HashSet<u32> = members.filter_map(group).collect();
         groups.remove(&daemon.id());
         for group in groups {
-            daemon.tethers.push(KillOnDrop::new(group)?);
+            daemon.groups.push(KillOnDrop::new(group)?);
         }
         waited.map_err(|error| daemon.log.explain(error))?;
         Ok(daemon)
@@ -91,10 +91,8 @@ impl Daemon {
             };
             if start.elapsed() > limit {
                 let limit = humantime::format_duration(limit);
-                return Err(Error::failed(format!(
-                    "`{}` did not {awaited} within {limit}",
-                    self.name
-                )));
+                let message = format!("`{}` did not {awaited} within {limit}", self.name);
+                return Err(Error::failed(message));
             }
             // Looking takes CPU time that a slow machine needs for starting.
             std::thread::sleep(
@@ -136,7 +134,7 @@ impl Daemon {
 
     /// Runs `client`, and ends the processes that it starts if the server dies meanwhile: some
     /// clients wait for a dead server for ever.
-    pub fn attend<T>(&self, client: impl FnOnce() -> T) -> T {
+    pub fn watch_during<T>(&self, client: impl FnOnce() -> T) -> T {
         let ours = || process::descendants(std::process::id());
         let (earlier, (running, ended)) = (ours(), mpsc::channel::<()>());
         let watch = move || {
@@ -159,7 +157,7 @@ impl Daemon {
     }
 
     /// What was measured counts only if the server lived through it. Any failure shows its log.
-    pub fn vouch<T>(&self, measured: Result<T>) -> Result<T> {
+    pub fn unless_dead<T>(&self, measured: Result<T>) -> Result<T> {
         if process::stopping() {
             return Err(Error::interrupted());
         }
@@ -167,11 +165,8 @@ impl Daemon {
             // A dying server's sockets close a moment before its exit shows.
             std::thread::sleep(Duration::from_millis(100));
         }
-        let mut error = match (
-            self.death("died during the run")
-                .or_else(|| self.lost_worker()),
-            measured,
-        ) {
+        let death = self.death("died during the run");
+        let mut error = match (death.or_else(|| self.lost_worker()), measured) {
             (Some(error), _) | (None, Err(error)) => error,
             (None, Ok(measured)) => return Ok(measured),
         };
@@ -185,9 +180,7 @@ impl Daemon {
     pub fn shut_down(mut self) -> Result<()> {
         kill_process(Pid::from_child(&self.child.process), Signal::TERM)
             .cannot(format_args!("stop `{}`", self.name))?;
-        self.child
-            .wait(Some(START_LIMIT))
-            .map(drop)
-            .map_err(|error| self.log.explain(error))
+        let waited = self.child.wait(Some(START_LIMIT));
+        waited.map(drop).map_err(|error| self.log.explain(error))
     }
 }

@@ -1,7 +1,7 @@
 use std::net::SocketAddr;
 
 use super::address::Protocol;
-use super::http::{self, Web, http_settings};
+use super::http::{self, HttpServer, http_settings};
 use super::installed::{Package, ServerFolder};
 use super::testbed::Testbed;
 use crate::agent::workload::WorkloadKind;
@@ -11,7 +11,7 @@ pub const KIND: WorkloadKind = WorkloadKind {
     name: "haproxy",
     groups: &["servers"],
     about: "HAProxy forwarding connections to a backend",
-    moved_by: "pti, spectre_v2, retbleed, mds, srso",
+    moved_by: crate::agent::workload::moved_by::SERVING,
     settings: http_settings![
         "no",
         setting(
@@ -20,7 +20,7 @@ pub const KIND: WorkloadKind = WorkloadKind {
             "the IP address of a backend on another machine"
         ),
     ],
-    build: |spec| http::build(spec, &PACKAGE, start),
+    build: |options| http::build(options, &PACKAGE, start),
 };
 
 const PACKAGE: Package = Package {
@@ -46,7 +46,7 @@ listen proxy
 ",
 };
 
-fn start(web: &Web, folder: &ServerFolder, testbed: &mut Testbed) -> Result<SocketAddr> {
+fn start(web: &HttpServer, folder: &ServerFolder, testbed: &mut Testbed) -> Result<SocketAddr> {
     let backend = testbed.backend(web.plan.backend_address, web.plan.size as usize)?;
     let endpoint = testbed.endpoint(Protocol::Tcp)?;
     let reuse = if web.plan.keep_alive {

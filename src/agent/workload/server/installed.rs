@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::address::Endpoint;
 use crate::agent::factor::process::Treatment;
 use crate::agent::process;
-use crate::agent::workload::Spec;
+use crate::agent::workload::WorkloadOptions;
 use crate::agent::workload::command::locate_under;
 use crate::error::{Context, Error, Result};
 
@@ -43,8 +43,8 @@ pub struct Installed {
 }
 
 impl Installed {
-    pub fn new(package: &'static Package, spec: &Spec) -> Self {
-        let option = |key| Some(spec.path(key)?.to_string_lossy().into_owned());
+    pub fn new(package: &'static Package, options: &WorkloadOptions) -> Self {
+        let option = |key| Some(options.path(key)?.to_string_lossy().into_owned());
         Self {
             package,
             program: option("program"),
@@ -169,8 +169,6 @@ impl ServerFolder {
 
 /// Outside a namespace, others can reach the server's port too.
 pub fn password() -> Result<String> {
-    Ok(format!(
-        "p{:016x}",
-        SysRng.try_next_u64().cannot("make up a password")?
-    ))
+    let number = SysRng.try_next_u64().cannot("make up a password")?;
+    Ok(format!("p{number:016x}"))
 }

@@ -1,16 +1,16 @@
 use std::net::SocketAddr;
 use std::path::Path;
+use std::rc::Rc;
 
 use super::address::Protocol;
-use super::clients::LoadTool;
+use super::clients::{LoadTool, ToolRun};
 use super::daemon::START_LIMIT;
 use super::installed::{Installed, Package, ServerFolder, installed_settings, password};
-use super::jobs::Client;
-use super::options::{LoadTimes, Placement, choice};
-use super::testbed::{Limit, Testbed};
-use super::{Service, rig};
+use super::options::{LoadTimes, Placement};
+use super::service::{Service, as_workload};
+use super::testbed::{Bottleneck, Testbed};
 use crate::agent::process;
-use crate::agent::workload::{Needs, Outcome, Spec, Workload, WorkloadKind};
+use crate::agent::workload::{Needs, Outcome, Workload, WorkloadKind, WorkloadOptions};
 use crate::error::Result;
 
 pub const KIND: WorkloadKind = WorkloadKind {
@@ -43,6 +43,13 @@ innodb-use-native-aio = off
 ",
 };
 
+pub const SYSBENCH: LoadTool = LoadTool {
+    program: "sysbench",
+    package: Ok("sysbench"),
+    importer: "sysbench",
+    completed: Some(r"total number of events:\s+(\d+)"),
+};
+
 const MODES: &[(&str, &str)] = &[
     ("read-only", "oltp_read_only"),
     ("read-write", "oltp_read_write"),
@@ -50,29 +57,26 @@ const MODES: &[(&str, &str)] = &[
 
 struct MariaDb {
     installed: Installed,
-    pace: LoadTimes,
+    times: LoadTimes,
     test: &'static str,
     connections: u64,
     tables: u64,
     rows: u64,
     /// The tables as they were loaded, from which each life starts, and their owner's password.
-    seed: Option<(ServerFolder, String)>,
-    /// Kept until the server has stopped.
-    folder: Option<ServerFolder>,
+    seed: Option<(Rc<ServerFolder>, String)>,
 }
 
-fn build(spec: &Spec) -> Result<Box<dyn Workload>> {
+fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
     let mariadb = MariaDb {
-        installed: Installed::new(&PACKAGE, spec),
-        pace: LoadTimes::read(spec)?,
-        test: choice(spec, "mode", MODES)?,
-        connections: spec.number("connections", 1..=1000)?,
-        tables: spec.number("tables", 1..=100)?,
-        rows: spec.number("rows", 100..=100_000_000)?,
+        installed: Installed::new(&PACKAGE, options),
+        times: LoadTimes::read(options)?,
+        test: options.choice("mode", MODES)?,
+        connections: options.number("connections", 1..=1000)?,
+        tables: options.number("tables", 1..=100)?,
+        rows: options.number("rows", 100..=100_000_000)?,
         seed: None,
-        folder: None,
     };
-    Ok(rig(spec, Placement::read(spec)?, mariadb))
+    as_workload(options.spec, Placement::read(options)?, mariadb)
 }
 
 impl Service for MariaDb {
@@ -85,13 +89,13 @@ impl Service for MariaDb {
     }
 
     fn seconds(&self) -> Option<f64> {
-        Some(self.pace.whole_seconds() as f64 + 1.0)
+        Some(self.times.whole_seconds() as f64 + 1.0)
     }
 
     fn check(&self) -> Result<()> {
         self.installed.check()?;
         process::find("mariadb-install-db", PACKAGE.name)?;
-        LoadTool::Sysbench.find().map(drop)
+        SYSBENCH.check()
     }
 
     fn measure(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
@@ -99,38 +103,24 @@ impl Service for MariaDb {
             Some(seed) => seed,
             None => self.load_tables(testbed)?,
         };
-        let folder = ServerFolder::new(testbed.scratch())?;
+        let folder = testbed.new_folder()?;
         copy(&seed.0.data(), &folder.data())?;
         let password = self.seed.insert(seed).1.clone();
         let server = self.start(&folder, &password, testbed)?;
-        self.folder = Some(folder);
 
-        let (threads, limit) = (self.connections as usize, Some(self.pace.limit()));
+        let (threads, limit) = (self.connections as usize, self.times.limit());
         let run = |words: String| self.sysbench(server, &password, &format!("{words} run"));
         // Whichever ends first. Each transaction reads 400 rows, so this touches nearly every page.
-        let seconds = self.pace.warm_up().as_secs().max(1);
-        testbed.run(
-            run(format!(
-                "--events={} --time={seconds}",
-                self.tables * self.rows / 50
-            )),
-            threads,
-            limit,
-        )?;
+        let seconds = self.times.warm_up().as_secs().max(1);
+        let events = self.tables * self.rows / 50;
+        let warm_up = run(format!("--events={events} --time={seconds}"));
+        testbed.run_tool(warm_up, threads, limit)?;
         let meter = testbed.meter()?;
-        let ran = testbed.run(
-            run(format!("--time={}", self.pace.whole_seconds())),
-            threads,
-            limit,
-        )?;
-        let mut outcome = LoadTool::Sysbench.read(testbed.workload, &ran.output)?;
-        testbed.account(
-            &meter,
-            &ran,
-            LoadTool::Sysbench.requests(&ran.output)?,
-            Limit::Busier,
-            &mut outcome,
-        )?;
+        let load = run(format!("--time={}", self.times.whole_seconds()));
+        let ran = testbed.run_tool(load, threads, limit)?;
+        let mut outcome = SYSBENCH.read(testbed.workload, &ran.output)?;
+        let requests = SYSBENCH.requests(&ran.output)?;
+        testbed.account(&meter, &ran, requests, Bottleneck::Busier, &mut outcome)?;
         Ok(outcome)
     }
 }
@@ -141,21 +131,17 @@ impl MariaDb {
         (64 << 20) + 300 * self.tables * self.rows
     }
 
-    fn load_tables(&self, testbed: &mut Testbed) -> Result<(ServerFolder, String)> {
-        let (folder, password) = (ServerFolder::new(testbed.scratch())?, password()?);
+    fn load_tables(&self, testbed: &mut Testbed) -> Result<(Rc<ServerFolder>, String)> {
+        let (folder, password) = (testbed.new_folder()?, password()?);
         let mut install = process::command(process::find("mariadb-install-db", PACKAGE.name)?);
         install
-            .args([
-                "--no-defaults",
-                "--datadir=./data",
-                "--skip-test-db",
-                "--skip-name-resolve",
-            ])
+            .args(["--no-defaults", "--datadir=./data"])
+            .args(["--skip-test-db", "--skip-name-resolve"])
             .args([
                 "--innodb-log-file-size=16M",
                 "--innodb-buffer-pool-size=32M",
-                "--innodb-use-native-aio=off",
             ])
+            .arg("--innodb-use-native-aio=off")
             .current_dir(folder.path())
             .env("TMPDIR", folder.data());
         process::unprivileged(&mut install);
@@ -163,7 +149,7 @@ impl MariaDb {
         let server = self.start(&folder, &password, testbed)?;
         // An emulated guest loads some hundreds of rows a second.
         let limit = START_LIMIT + std::time::Duration::from_millis(10 * self.tables * self.rows);
-        testbed.run(self.sysbench(server, &password, "prepare"), 1, Some(limit))?;
+        testbed.run_tool(self.sysbench(server, &password, "prepare"), 1, limit)?;
         testbed.shut_down()?;
         Ok((folder, password))
     }
@@ -175,9 +161,8 @@ impl MariaDb {
         testbed: &mut Testbed,
     ) -> Result<SocketAddr> {
         let endpoint = testbed.endpoint(Protocol::Tcp)?;
-        let config =
-            self.installed
-                .configure(folder, endpoint, &[("POOL", self.pool().to_string())])?;
+        let pool = ("POOL", self.pool().to_string());
+        let config = self.installed.configure(folder, endpoint, &[pool])?;
         let grant = format!(
             "CREATE DATABASE IF NOT EXISTS sbtest;\nGRANT ALL ON sbtest.* TO sbtest IDENTIFIED BY '{password}';\n"
         );
@@ -194,16 +179,11 @@ impl MariaDb {
         Ok(endpoint.reach)
     }
 
-    fn sysbench(&self, server: SocketAddr, password: &str, words: &str) -> Client {
-        let Self {
-            test,
-            connections,
-            tables,
-            rows,
-            ..
-        } = self;
+    fn sysbench(&self, server: SocketAddr, password: &str, words: &str) -> ToolRun {
+        let (test, connections, tables, rows) =
+            (self.test, self.connections, self.tables, self.rows);
         // sysbench's own choice of rows is so skewed that writers deadlock.
-        LoadTool::Sysbench.with(&format!(
+        SYSBENCH.with(&format!(
             "{test} --db-driver=mysql --mysql-host={} --mysql-port={} --mysql-password={password} \
              --tables={tables} --table-size={rows} --threads={connections} --rand-type=uniform {words}",
             server.ip(),

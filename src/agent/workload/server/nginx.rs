@@ -1,7 +1,7 @@
 use std::net::SocketAddr;
 
 use super::address::Protocol;
-use super::http::{self, Web, http_settings};
+use super::http::{self, HttpServer, http_settings};
 use super::installed::{Package, ServerFolder};
 use super::testbed::Testbed;
 use crate::agent::workload::WorkloadKind;
@@ -11,9 +11,9 @@ pub const KIND: WorkloadKind = WorkloadKind {
     name: "nginx",
     groups: &["servers"],
     about: "nginx serving a static page",
-    moved_by: "pti, spectre_v2, retbleed, mds, srso",
+    moved_by: crate::agent::workload::moved_by::SERVING,
     settings: http_settings!["yes"],
-    build: |spec| http::build(spec, &PACKAGE, start),
+    build: |options| http::build(options, &PACKAGE, start),
 };
 
 const PACKAGE: Package = Package {
@@ -43,7 +43,7 @@ http {
 "#,
 };
 
-fn start(web: &Web, folder: &ServerFolder, testbed: &mut Testbed) -> Result<SocketAddr> {
+fn start(web: &HttpServer, folder: &ServerFolder, testbed: &mut Testbed) -> Result<SocketAddr> {
     let endpoint = testbed.endpoint(Protocol::Tcp)?;
     let mut nginx = web.installed.command(testbed.treatment)?;
     nginx

@@ -3,23 +3,13 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::agent::workload::{Setting, Spec};
+use crate::agent::workload::WorkloadOptions;
 use crate::error::{Error, Result};
-use crate::quantity;
-use crate::suggest;
-
-pub const fn setting(key: &'static str, default: &'static str, about: &'static str) -> Setting {
-    Setting {
-        key,
-        default,
-        about,
-    }
-}
 
 /// A server's own settings, followed by those of `LoadTimes` and `Placement`.
 macro_rules! settings {
     ($($own:expr),* $(,)?) => {{
-        use $crate::agent::workload::server::options::setting;
+        use $crate::agent::workload::setting;
         &[
             $($own,)*
             setting("time", "1s", "how long to measure in each round; 250ms for built-in HTTP load flat out, unless rounds take boots"),
@@ -40,10 +30,10 @@ pub struct LoadTimes {
 }
 
 impl LoadTimes {
-    pub fn read(spec: &Spec) -> Result<Self> {
+    pub fn read(options: &WorkloadOptions) -> Result<Self> {
         Ok(Self {
-            time: duration(spec, "time")?,
-            timeout: duration(spec, "timeout")?,
+            time: options.duration("time")?,
+            timeout: options.duration("timeout")?,
         })
     }
 
@@ -72,66 +62,15 @@ pub struct Placement {
 }
 
 impl Placement {
-    pub fn read(spec: &Spec) -> Result<Self> {
-        let port = spec
-            .option("port")
-            .map(|_| spec.number("port", 1024..=65535));
+    pub fn read(options: &WorkloadOptions) -> Result<Self> {
+        let port = options.optional("port", |key| options.number(key, 1024..=65535));
         Ok(Self {
-            workers: Some(spec.number("workers", 1..=256)? as usize),
-            fresh_network: choice(spec, "network", &[("fresh", true), ("shared", false)])?,
-            address: optional(spec, "address", ip_address)?,
-            port: port.transpose()?.map(|port| port as u16),
+            workers: Some(options.number("workers", 1..=256)? as usize),
+            fresh_network: options.choice("network", &[("fresh", true), ("shared", false)])?,
+            address: options.optional("address", |key| options.parsed(key, ip_address))?,
+            port: port?.map(|port| port as u16),
         })
     }
-}
-
-pub fn optional<T>(
-    spec: &Spec,
-    key: &str,
-    parse: impl FnOnce(&str) -> Result<T>,
-) -> Result<Option<T>> {
-    spec.option(key)
-        .map(|_| spec.parsed(key, parse))
-        .transpose()
-}
-
-pub fn choice<T: Copy>(spec: &Spec, key: &str, choices: &[(&'static str, T)]) -> Result<T> {
-    spec.parsed(key, |text| {
-        let typed = text.trim().replace('_', "-");
-        let found = choices
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(&typed));
-        let names = choices.iter().map(|(name, _)| *name);
-        found
-            .map(|(_, value)| *value)
-            .ok_or_else(|| suggest::unknown("value", text, names))
-    })
-}
-
-pub fn yes(spec: &Spec, key: &str) -> Result<bool> {
-    let words = [
-        ("yes", true),
-        ("no", false),
-        ("true", true),
-        ("false", false),
-        ("on", true),
-        ("off", false),
-    ];
-    choice(spec, key, &words)
-}
-
-pub fn duration(spec: &Spec, key: &str) -> Result<Duration> {
-    spec.parsed(key, |text| match quantity::duration(text)? {
-        Duration::ZERO => Err(Error::usage("it must be longer than zero")),
-        duration => Ok(duration),
-    })
-}
-
-pub fn bytes(spec: &Spec, key: &str, most: u64) -> Result<u64> {
-    spec.parsed(key, |text| {
-        let size = Some(quantity::size(text, 1)?).filter(|size| (1..=most).contains(size));
-        size.ok_or_else(|| Error::usage(format!("`{text}` is not a size from 1 to {most} bytes")))
-    })
 }
 
 pub fn ip_address(text: &str) -> Result<IpAddr> {

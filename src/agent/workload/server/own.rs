@@ -1,21 +1,22 @@
 //! The user's own server, with the user's command as its client.
 
 use super::address::Protocol;
+use super::clients::{self, Client};
 use super::daemon::{Ready, START_LIMIT};
-use super::jobs::{Client, own_command};
+use super::http::{AB, SIEGE, WRK, WRK2};
+use super::mariadb::SYSBENCH;
 use super::options::Placement;
-use super::testbed::{Limit, Testbed};
-use super::{Service, clients, rig};
-use crate::agent::workload::command::{Hooks, OutputReader, WARM_UP_SECONDS, locate};
-use crate::agent::workload::{Custom, Needs, Outcome, OwnServer, Spec, Workload};
+use super::service::{Service, as_workload};
+use super::testbed::{Bottleneck, Testbed};
+use crate::agent::workload::command::{Hooks, OutputReader, WARM_UP_SECONDS, from_words, locate};
+use crate::agent::workload::{Custom, Outcome, OwnServer, Spec, Workload};
 use crate::error::{Error, Result};
-use crate::record::Row;
-use crate::record::Unit;
+use crate::record::{Row, Unit};
 
 /// A client that waits for a mute server must not hold the run for ever.
 const CLIENT_LIMIT: std::time::Duration = std::time::Duration::from_secs(600);
 
-struct Own {
+struct OwnService {
     custom: Custom,
     start: Vec<String>,
     ready: Ready,
@@ -26,22 +27,19 @@ struct Own {
 }
 
 pub fn own(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
-    let Some(OwnServer { start, ready }) = custom
-        .server
-        .as_ref()
-        .filter(|server| !server.start.is_empty())
-    else {
+    let server = custom.server.as_ref();
+    let Some(OwnServer { start, ready }) = server.filter(|server| !server.start.is_empty()) else {
         return Err(Error::usage("`server.start` is empty")
             .hint(r#"give its words, like ["./api", "--port", "8080"]"#));
     };
     let placement = Placement {
         workers: None,
         // What a hook starts, such as a database, is on the machine's own network.
-        fresh_network: custom.setup.is_none() && custom.prepare.is_none(),
+        fresh_network: !custom.has_hooks(),
         address: None,
         port: None,
     };
-    let own = Own {
+    let own = OwnService {
         custom: custom.clone(),
         start: start.clone(),
         ready: readiness(ready)?,
@@ -49,15 +47,13 @@ pub fn own(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
         reader: OutputReader::new(&spec.name, custom)?,
         warms_up: None,
     };
-    Ok(rig(spec, placement, own))
+    as_workload(spec, placement, own)
 }
 
 fn readiness(text: &str) -> Result<Ready> {
     let port = |protocol, port: &str| {
-        Some(Ready::Port(
-            protocol,
-            port.trim().parse().ok().filter(|port| *port > 0)?,
-        ))
+        let port = port.trim().parse().ok().filter(|port| *port > 0)?;
+        Some(Ready::Port(protocol, port))
     };
     let ready =
         text.split_once(':')
@@ -73,18 +69,14 @@ fn readiness(text: &str) -> Result<Ready> {
     })
 }
 
-impl Service for Own {
-    fn needs(&self) -> Needs {
-        Needs::default()
-    }
-
+impl Service for OwnService {
     fn seconds(&self) -> Option<f64> {
         None
     }
 
     fn check(&self) -> Result<()> {
         // A hook may be what builds it. The client may be on another machine.
-        if self.custom.setup.is_some() || self.custom.prepare.is_some() {
+        if self.custom.has_hooks() {
             return Ok(());
         }
         locate(&self.start).map(drop)
@@ -92,15 +84,10 @@ impl Service for Own {
 
     fn measure(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
         self.hooks.before_run()?;
-        let timeout = self.custom.timeout;
-        let measured = testbed
-            .launch(
-                own_command(&self.start, testbed.treatment)?,
-                &self.ready,
-                timeout.unwrap_or(START_LIMIT),
-                |_| (),
-            )
-            .and_then(|()| self.load(testbed));
+        let limit = self.custom.timeout.unwrap_or(START_LIMIT);
+        let server = from_words(&self.start, testbed.treatment)?;
+        let launched = testbed.launch(server, &self.ready, limit, |_| ());
+        let measured = launched.and_then(|()| self.load(testbed));
         measured.map_err(|mut error| {
             if testbed.is_isolated() && error.kind == crate::error::ErrorKind::Failed {
                 error.hint.get_or_insert_with(|| {
@@ -112,19 +99,13 @@ impl Service for Own {
     }
 }
 
-impl Own {
+impl OwnService {
     fn load(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
         let run = |testbed: &mut Testbed| {
             let meter = testbed.meter()?;
             let client = Client::Own(self.custom.command.clone());
-            Ok((
-                meter,
-                testbed.run(
-                    client,
-                    usize::MAX,
-                    self.custom.timeout.or(Some(CLIENT_LIMIT)),
-                )?,
-            ))
+            let limit = self.custom.timeout.or(Some(CLIENT_LIMIT));
+            Ok((meter, testbed.run(client, usize::MAX, limit)?))
         };
         let (mut meter, mut ran) = run(testbed)?;
         if *self.warms_up.get_or_insert(ran.real < WARM_UP_SECONDS) {
@@ -132,15 +113,15 @@ impl Own {
         }
         let mut outcome = match &self.reader {
             Some(reader) => clients::read(reader, &ran.output)?,
-            None => Outcome {
-                values: vec![(Row::new(testbed.workload, "real", "s").primary(), ran.real)],
-                ..Outcome::default()
-            },
+            None => Outcome::of([(Row::new(testbed.workload, "real", "s").primary(), ran.real)]),
         };
         let counted = match &self.reader {
             // A timed client does the same work in each run, so a run is the request.
             None => Some(1.0),
-            Some(OutputReader::Tool(tool, _)) => clients::requests(tool, &ran.output),
+            Some(OutputReader::Tool(tool, _)) => [WRK, WRK2, AB, SIEGE, SYSBENCH]
+                .iter()
+                .find(|known| known.importer == tool)
+                .and_then(|known| known.requests(&ran.output).ok()),
             Some(OutputReader::Patterns(_)) => None,
         };
         let rates = outcome
@@ -152,21 +133,12 @@ impl Own {
             _ => 1.0,
         };
         let own_rows = outcome.values.len();
-        testbed.account(
-            &meter,
-            &ran,
-            counted.unwrap_or(estimated),
-            Limit::Busier,
-            &mut outcome,
-        )?;
+        let requests = counted.unwrap_or(estimated);
+        testbed.account(&meter, &ran, requests, Bottleneck::Busier, &mut outcome)?;
         let mut costs = outcome.values.split_off(own_rows);
         // The user's own names come first, and an estimate is no headline.
-        costs.retain(|(cost, _)| {
-            outcome
-                .values
-                .iter()
-                .all(|(row, _)| row.metric != cost.metric)
-        });
+        let is_taken = |metric| outcome.values.iter().any(|(row, _)| row.metric == metric);
+        costs.retain(|(cost, _)| !is_taken(cost.metric.clone()));
         for (row, _) in &mut costs {
             row.primary &= counted.is_some();
         }

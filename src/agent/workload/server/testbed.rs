@@ -1,24 +1,27 @@
 //! One life of a server: its network, its CPUs, its client and its backend.
 
 use std::net::{IpAddr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
+use std::rc::Rc;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::address::{Endpoint, LOOPBACK, Protocol, Whereabouts, beyond_guest};
-use super::cost::{CpuUse, Ran, client_bound};
+use super::clients::{Client, ToolRun};
+use super::cost::{ClientRun, CpuUse};
 use super::daemon::{Daemon, Ready, START_LIMIT};
-use super::jobs::{Assistant, Client, Job};
+use super::installed::ServerFolder;
+use super::jobs::{Job, JobRunner};
 use super::options::Placement;
 use crate::agent::factor::process::{Subject, Treatment};
 use crate::agent::load::Task;
 use crate::agent::process::{self, Network};
 use crate::agent::workload::{Outcome, Role, Site};
 use crate::error::{Context, Error, Result};
-use crate::record::Row;
+use crate::record::{Code, Row};
 
 pub struct Testbed<'a, 'b> {
     pub workload: &'a str,
@@ -29,8 +32,10 @@ pub struct Testbed<'a, 'b> {
     cpus: Vec<usize>,
     shares_cpus: bool,
     /// Plays the roles that have no machine of their own.
-    assistant: Assistant,
+    jobs: JobRunner,
     server: Option<Daemon>,
+    /// After `server`, so that they are removed when nothing writes to them any more.
+    folders: Vec<Rc<ServerFolder>>,
     has_backend: bool,
     state: String,
 }
@@ -43,7 +48,7 @@ pub struct Accounts {
 
 /// Who is taken for the limit, beyond what the CPU times say.
 #[derive(Clone, Copy)]
-pub enum Limit {
+pub enum Bottleneck {
     Busier,
     /// At a fixed rate, both sides may have time to spare.
     Saturated,
@@ -72,17 +77,21 @@ impl<'a, 'b> Testbed<'a, 'b> {
             treatment,
             site,
             shares_cpus: !remote[0] && others.iter().any(|cpu| cpus.contains(cpu)),
-            assistant: Assistant::beside_server(network.clone(), others),
+            jobs: JobRunner::beside_server(network.clone(), others),
             network,
             cpus,
             server: None,
+            folders: Vec::new(),
             has_backend: false,
             state: String::new(),
         })
     }
 
-    pub fn scratch(&self) -> &Path {
-        self.site.scratch
+    /// It lasts at least until the server has stopped.
+    pub fn new_folder(&mut self) -> Result<Rc<ServerFolder>> {
+        let folder = Rc::new(ServerFolder::new(self.site.scratch)?);
+        self.folders.push(Rc::clone(&folder));
+        Ok(folder)
     }
 
     pub fn is_isolated(&self) -> bool {
@@ -97,9 +106,9 @@ impl<'a, 'b> Testbed<'a, 'b> {
         let answer = if self.site.peers.is_remote(role) {
             self.site.peers.ask(role, json!(job))?
         } else {
-            let work = || self.assistant.work(job, self.site.scratch);
+            let work = || self.jobs.work(job, self.site.scratch);
             match self.server.as_ref().filter(|_| role == Role::Client) {
-                Some(server) => server.attend(work),
+                Some(server) => server.watch_during(work),
                 None => work(),
             }?
         };
@@ -133,12 +142,10 @@ impl<'a, 'b> Testbed<'a, 'b> {
         };
         self.has_backend = true;
         let backend = self.ask(Role::Backend, Job::StartBackend { address, size })?;
-        let is_remote = self.site.peers.is_remote(Role::Backend);
-        Ok(if is_remote {
-            beyond_guest(backend)
-        } else {
-            backend
-        })
+        match self.site.peers.is_remote(Role::Backend) {
+            true => Ok(beyond_guest(backend)),
+            false => Ok(backend),
+        }
     }
 
     /// Starts an installed server, unprivileged.
@@ -193,15 +200,17 @@ impl<'a, 'b> Testbed<'a, 'b> {
     }
 
     /// Runs a client that can use `threads` CPUs to its end.
-    pub fn run(&mut self, client: Client, threads: usize, limit: Option<Duration>) -> Result<Ran> {
-        self.ask(
-            Role::Client,
-            Job::Run {
-                client,
-                threads,
-                limit,
-            },
-        )
+    pub fn run(
+        &mut self,
+        client: Client,
+        threads: usize,
+        limit: Option<Duration>,
+    ) -> Result<ClientRun> {
+        self.ask(Role::Client, Job::Run(client, threads, limit))
+    }
+
+    pub fn run_tool(&mut self, run: ToolRun, threads: usize, limit: Duration) -> Result<ClientRun> {
+        self.run(Client::Tool(run), threads, Some(limit))
     }
 
     /// Runs one of our own generators, which can use `threads` CPUs.
@@ -210,7 +219,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
         task: Task,
         threads: usize,
         limit: Duration,
-    ) -> Result<(T, Ran)> {
+    ) -> Result<(T, ClientRun)> {
         let ran = self.run(Client::BuiltIn(task), threads, Some(limit))?;
         let result: Result<T> =
             serde_json::from_str(&ran.output).cannot("read the generator's result")?;
@@ -218,12 +227,9 @@ impl<'a, 'b> Testbed<'a, 'b> {
     }
 
     pub fn meter(&mut self) -> Result<Accounts> {
-        let usage = self
-            .server
-            .as_ref()
-            .map(|server| CpuUse::of(server.id(), &self.cpus));
+        let usage = |server: &Daemon| CpuUse::of(server.id(), &self.cpus);
         Ok(Accounts {
-            server: usage.unwrap_or_default(),
+            server: self.server.as_ref().map(usage).unwrap_or_default(),
             backend: if self.has_backend {
                 self.ask(Role::Backend, Job::BackendTime)?
             } else {
@@ -236,22 +242,19 @@ impl<'a, 'b> Testbed<'a, 'b> {
     pub fn account(
         &mut self,
         before: &Accounts,
-        ran: &Ran,
+        ran: &ClientRun,
         requests: f64,
-        limit: Limit,
+        limit: Bottleneck,
         outcome: &mut Outcome,
     ) -> Result<()> {
         let now = self.meter()?;
         let used = now.server.since(before.server);
         if self.server.is_some() {
-            outcome
-                .values
-                .extend(used.per_request(self.workload, requests));
+            let costs = used.per_request(self.workload, requests);
+            outcome.values.extend(costs);
         }
-        outcome.values.push((
-            Row::new(self.workload, "client-cpu", "s"),
-            ran.cpu / requests,
-        ));
+        let client_cpu = Row::new(self.workload, "client-cpu", "s");
+        outcome.values.push((client_cpu, ran.cpu / requests));
         let server_busy = match self.server {
             Some(_) => used.total / self.cpus.len() as f64 / ran.real,
             // Nothing is known of a server elsewhere, so only a saturated client is blamed.
@@ -268,14 +271,15 @@ impl<'a, 'b> Testbed<'a, 'b> {
                 format!("{side} shared the server's CPU")
             }
             // The busier side is the limit, unless both all but idle.
-            Limit::Busier if busy > server_busy.max(0.1) => {
+            Bottleneck::Busier if busy > server_busy.max(0.1) => {
                 format!("{side} was busier than the server")
             }
-            Limit::Saturated if busy > 0.9 => format!("{side} had no time to spare"),
-            Limit::Client => format!("{side} was the limit"),
+            Bottleneck::Saturated if busy > 0.9 => format!("{side} had no time to spare"),
+            Bottleneck::Client => format!("{side} was the limit"),
             _ => return Ok(()),
         };
-        outcome.warnings.push(client_bound(&cause));
+        let effect = "so the rate is not the server's alone; `cpu`, its time per request, still shows the cost.";
+        outcome.warn(Code::ClientBound, format!("{cause}, {effect}"));
         Ok(())
     }
 
@@ -288,7 +292,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
                 .and(measured);
         }
         if let Some(server) = &self.server {
-            measured = server.vouch(measured);
+            measured = server.unless_dead(measured);
         }
         Ok(Outcome {
             state: self.state,
@@ -305,19 +309,12 @@ fn share_out(
 ) -> (Vec<usize>, Vec<usize>) {
     let count = most.unwrap_or(allowed.len() / 2).max(1);
     let server = pin.unwrap_or(&allowed[allowed.len().saturating_sub(count)..]);
-    let rest: Vec<usize> = allowed
-        .iter()
-        .copied()
-        .filter(|cpu| !server.contains(cpu))
-        .collect();
-    (
-        server.to_vec(),
-        if rest.is_empty() {
-            allowed.to_vec()
-        } else {
-            rest
-        },
-    )
+    let mut rest = allowed.to_vec();
+    rest.retain(|cpu| !server.contains(cpu));
+    if rest.is_empty() {
+        rest = allowed.to_vec();
+    }
+    (server.to_vec(), rest)
 }
 
 #[cfg(test)]

@@ -1,15 +1,11 @@
 //! What loops are written with.
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
-
-use super::Buffer;
 
 /// Does this many operations, at least one, checks them, and returns the time of the operations alone.
 pub type Body = Box<dyn FnMut(u64) -> io::Result<Duration>>;
@@ -60,16 +56,6 @@ pub fn in_batches(
             .map(|done| batch(most.min(count - done)))
             .sum()
     }))
-}
-
-/// A nameless file in the worker's folder, and in the page cache.
-pub fn filled_file(bytes: usize) -> io::Result<File> {
-    let file = tempfile::tempfile_in(".")?;
-    let block = Buffer::new(bytes.min(64 << 10));
-    for offset in (0..bytes).step_by(block.len()) {
-        file.write_all_at(&block, offset as u64)?;
-    }
-    Ok(file)
 }
 
 /// The numbers below `count`, in an order that is the same for every worker.

@@ -1,7 +1,9 @@
 //! The data that loops read and write.
 
+use std::fs::File;
 use std::io;
 use std::ops::{Deref, Range};
+use std::os::unix::fs::FileExt;
 
 use super::ensure;
 
@@ -45,4 +47,14 @@ impl Deref for Buffer {
     fn deref(&self) -> &[u8] {
         &self.space[self.used.clone()]
     }
+}
+
+/// A nameless file in the worker's folder, and in the page cache.
+pub fn filled_file(bytes: usize) -> io::Result<File> {
+    let file = tempfile::tempfile_in(".")?;
+    let block = Buffer::new(bytes.min(64 << 10));
+    for offset in (0..bytes).step_by(block.len()) {
+        file.write_all_at(&block, offset as u64)?;
+    }
+    Ok(file)
 }

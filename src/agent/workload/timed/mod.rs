@@ -11,15 +11,13 @@ mod worker;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
-pub use body::{
-    Body, Started, clock, ensure, filled_file, in_batches, repeat, shuffled, time_each,
-};
-pub use buffer::{Buffer, FILLER};
+pub use body::{Body, Started, clock, ensure, in_batches, repeat, shuffled, time_each};
+pub use buffer::{Buffer, FILLER, filled_file};
 pub use fault::explain;
-pub use suite::{Loop, Suite, kinds};
+pub use suite::{Loop, Suite};
 pub use worker::serve;
 
-use super::{Needs, Outcome, Site, Spec, Visit, Workload, files, micro};
+use super::{Needs, Outcome, Site, Spec, Visit, Workload};
 use crate::agent::process;
 use crate::error::{Error, Result};
 use worker::Worker;
@@ -27,9 +25,12 @@ use worker::Worker;
 /// Starting and ending one worker.
 const START_SECONDS: f64 = 0.003;
 
-fn find(name: &str) -> Result<&'static Suite> {
-    let mut suites = micro::SUITES.iter().chain([&files::SUITE]);
+pub fn find(
+    suites: impl IntoIterator<Item = &'static Suite>,
+    name: &str,
+) -> Result<&'static Suite> {
     suites
+        .into_iter()
         .find(|suite| suite.name == name)
         .ok_or_else(|| Error::failed(format!("`{name}` is not a timed loop")))
 }
@@ -40,11 +41,9 @@ pub struct Timed {
 }
 
 impl Timed {
-    pub fn new(spec: &Spec) -> Result<Self> {
-        Ok(Self {
-            name: spec.name.clone(),
-            suite: find(&spec.kind)?,
-        })
+    pub fn new(spec: &Spec, suite: &'static Suite) -> Self {
+        let name = spec.name.clone();
+        Self { name, suite }
     }
 }
 
@@ -65,11 +64,9 @@ impl Workload for Timed {
 
     fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
         let cpu = cpu(visit)?;
-        let mut workers = visit
-            .treatments
-            .iter()
-            .map(|treatment| Worker::start(self.suite, treatment, cpu, site.scratch))
-            .collect::<Result<Vec<_>>>()?;
+        let start = |treatment| Worker::start(self.suite, treatment, cpu, site.scratch);
+        let workers = visit.treatments.iter().map(start);
+        let mut workers = workers.collect::<Result<Vec<_>>>()?;
         let mut outcomes = vec![Outcome::default(); workers.len()];
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(visit.seed);
         let _beside = slices::Pinned::to(cpu)?;
@@ -79,10 +76,8 @@ impl Workload for Timed {
                 outcome.values.push(timed.value(&self.name, seconds));
             }
         }
-        for ((outcome, worker), treatment) in
-            outcomes.iter_mut().zip(&workers).zip(&visit.treatments)
-        {
-            outcome.state = worker.prove(treatment)?;
+        for (index, treatment) in visit.treatments.iter().enumerate() {
+            outcomes[index].state = workers[index].prove(treatment)?;
         }
         Ok(outcomes)
     }

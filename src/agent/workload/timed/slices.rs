@@ -4,12 +4,10 @@ use rand::Rng;
 use rand::seq::SliceRandom;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use super::worker::{Worker, WorkerRequest};
+use super::worker::{SLICE_SECONDS, Worker, WorkerRequest};
 use crate::error::{Context, Result};
 use crate::estimate;
 
-/// Short enough that most slices escape the scheduler's tick.
-pub const SLICE_SECONDS: f64 = 0.000_75;
 const SLICES_PER_EFFORT: f64 = 12.0;
 /// With fewer, none could be dropped as pre-empted.
 const FEWEST_SLICES: usize = 4;

@@ -1,7 +1,7 @@
 //! How a workload of timed loops is declared.
 
-use super::{Started, Timed};
-use crate::agent::workload::{Needs, WorkloadKind};
+use super::Started;
+use crate::agent::workload::kind::{BuildWorkload, Needs, WorkloadKind};
 use crate::record::Row;
 
 /// A workload. One worker runs its loops, one after the other.
@@ -60,27 +60,16 @@ impl Suite {
         self
     }
 
-    pub const fn kind(&self) -> WorkloadKind {
+    pub const fn kind(&self, build: BuildWorkload) -> WorkloadKind {
         WorkloadKind {
             name: self.name,
             groups: self.groups,
             about: self.about,
             moved_by: self.moved_by,
             settings: &[],
-            build: |spec| Ok(Box::new(Timed::new(spec)?)),
+            build,
         }
     }
-}
-
-/// The registry's entries for the first `N` of `suites`.
-pub const fn kinds<const N: usize>(suites: &[Suite]) -> [WorkloadKind; N] {
-    let mut kinds = [const { Suite::new("", "", "", &[]).kind() }; N];
-    let mut index = 0;
-    while index < N {
-        kinds[index] = suites[index].kind();
-        index += 1;
-    }
-    kinds
 }
 
 /// One metric.

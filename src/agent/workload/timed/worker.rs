@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
-use super::slices::SLICE_SECONDS;
 use super::{Body, Suite, fault};
 use crate::agent::factor::process::{Subject, Treatment};
 use crate::agent::process::{self, Capture, Child};
 use crate::error::{Context, Error, Result};
+
+/// Short enough that most slices escape the scheduler's tick.
+pub const SLICE_SECONDS: f64 = 0.000_75;
 
 #[derive(Serialize, Deserialize)]
 pub enum WorkerRequest {
@@ -100,9 +102,8 @@ fn send(to: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
     to.write_all(&line)
 }
 
-/// The worker's end: runs the loops of the suite called `name` until its input ends.
-pub fn serve(name: &str, folder: &Path) -> Result<()> {
-    let suite = super::find(name)?;
+/// The worker's end: runs the loops of `suite` until its input ends.
+pub fn serve(suite: &Suite, folder: &Path) -> Result<()> {
     std::env::set_current_dir(folder).cannot("enter the scratch folder")?;
     // SAFETY: ignoring a signal runs no code. A file size limit is then a write error.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };

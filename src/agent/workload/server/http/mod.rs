@@ -8,17 +8,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::address::Endpoint;
-use super::cost::Ran;
+use super::cost::ClientRun;
 use super::installed::{Installed, Package, ServerFolder};
-
 use super::options::Placement;
-use super::testbed::{Limit, Testbed};
-use super::{Service, rig};
+use super::service::{Service, as_workload};
+use super::testbed::Testbed;
 use crate::agent::load::{Http, Served, Task};
-use crate::agent::workload::{Needs, Outcome, Spec, Workload};
+use crate::agent::workload::{Needs, Outcome, Workload, WorkloadOptions};
 use crate::error::Result;
-use crate::record::{Code, Row, Warning};
-pub use plan::Plan;
+use crate::record::{Code, Row};
+pub use plan::{AB, HttpPlan, SIEGE, WRK, WRK2};
 use plan::{Mode, Page};
 
 /// `settings!` for an HTTP server, after the default of `keep-alive`.
@@ -43,35 +42,33 @@ pub(super) use http_settings;
 /// Halvings of the range in which capacity is sought, which leave under 1% of it.
 const STEPS: u32 = 7;
 
-/// Starts the server on the stage, and returns the address by which it is reached.
-type Start = fn(&Web, &ServerFolder, &mut Testbed) -> Result<SocketAddr>;
+/// Starts the server on the testbed, and returns the address by which it is reached.
+type Start = fn(&HttpServer, &ServerFolder, &mut Testbed) -> Result<SocketAddr>;
 
-pub struct Web {
+pub struct HttpServer {
     pub installed: Installed,
-    pub plan: Plan,
+    pub plan: HttpPlan,
     start: Start,
-    /// Kept until the server has stopped.
-    folder: Option<ServerFolder>,
 }
 
-pub fn build(spec: &Spec, package: &'static Package, start: Start) -> Result<Box<dyn Workload>> {
-    let plan = Plan::read(spec)?;
-    let mut placement = Placement::read(spec)?;
+pub fn build(
+    options: &WorkloadOptions,
+    package: &'static Package,
+    start: Start,
+) -> Result<Box<dyn Workload>> {
+    let plan = HttpPlan::read(options)?;
+    let mut placement = Placement::read(options)?;
     placement.fresh_network &= plan.url.is_none();
-    let installed = Installed::new(package, spec);
-    Ok(rig(
-        spec,
-        placement,
-        Web {
-            installed,
-            plan,
-            start,
-            folder: None,
-        },
-    ))
+    let installed = Installed::new(package, options);
+    let server = HttpServer {
+        installed,
+        plan,
+        start,
+    };
+    as_workload(options.spec, placement, server)
 }
 
-impl Web {
+impl HttpServer {
     /// Writes the server's configuration.
     pub fn configure(
         &self,
@@ -90,7 +87,7 @@ impl Web {
     }
 }
 
-impl Service for Web {
+impl Service for HttpServer {
     fn needs(&self) -> Needs {
         Needs {
             memory: (64 << 20) + self.plan.connections as u64 * (256 << 10) + 2 * self.plan.size,
@@ -99,13 +96,13 @@ impl Service for Web {
     }
 
     fn seconds(&self) -> Option<f64> {
-        let pace = self.plan.pace;
+        let times = self.plan.times;
         let measured = match (self.plan.tool, self.plan.mode) {
-            (Some(_), _) => pace.whole_seconds() as f64 + 0.2,
-            (None, Mode::Capacity(_)) => pace.time.as_secs_f64() * (1.0 + 0.6 * f64::from(STEPS)),
-            (None, _) => pace.time.as_secs_f64(),
+            (Some(_), _) => times.whole_seconds() as f64 + 0.2,
+            (None, Mode::Capacity(_)) => times.time.as_secs_f64() * (1.0 + 0.6 * f64::from(STEPS)),
+            (None, _) => times.time.as_secs_f64(),
         };
-        Some(measured + pace.warm_up().as_secs_f64() + 0.1)
+        Some(measured + times.warm_up().as_secs_f64() + 0.1)
     }
 
     /// Short turns keep the machine's drift out of a pair. Latencies need more requests than that,
@@ -118,17 +115,17 @@ impl Service for Web {
         if self.plan.url.is_none() {
             self.installed.check()?;
         }
-        self.plan.tool.map_or(Ok(()), |tool| tool.find().map(drop))
+        self.plan.tool.map_or(Ok(()), |tool| tool.check())
     }
 
     fn measure(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
         let page = match &self.plan.url {
             Some(page) => testbed.do_without_server().map(|()| page.clone())?,
             None => {
-                let folder = ServerFolder::new(testbed.scratch())?;
+                let folder = testbed.new_folder()?;
                 folder.write("pages/index.html", vec![b'x'; self.plan.size as usize])?;
                 let server = (self.start)(self, &folder, testbed)?;
-                self.folder = Some(folder);
+
                 Page {
                     server: server.to_string(),
                     path: self.plan.path.clone(),
@@ -142,7 +139,7 @@ impl Service for Web {
             _ => None,
         };
         // This also checks the page, which other clients do not.
-        let (warm, _) = generate(testbed, plan.load(&page, rate, plan.pace.warm_up()))?;
+        let (warm, _) = generate(testbed, plan.load(&page, rate, plan.times.warm_up()))?;
         match plan.tool {
             Some(tool) => tools::measure(testbed, plan, tool, &page, warm.rate()),
             None => built_in(testbed, plan, &page, rate),
@@ -150,30 +147,30 @@ impl Service for Web {
     }
 }
 
-fn generate(testbed: &mut Testbed, load: Http) -> Result<(Served, Ran)> {
+fn generate(testbed: &mut Testbed, load: Http) -> Result<(Served, ClientRun)> {
     // It watches the server itself. This limit is for a server that trickles without end.
     let limit = load.time + load.overtime + load.timeout * 2 + Duration::from_secs(30);
     let threads = load.threads;
     testbed.generate(Task::Http(load), threads, limit)
 }
 
-fn built_in(testbed: &mut Testbed, plan: &Plan, page: &Page, rate: Option<f64>) -> Result<Outcome> {
+fn built_in(
+    testbed: &mut Testbed,
+    plan: &HttpPlan,
+    page: &Page,
+    rate: Option<f64>,
+) -> Result<Outcome> {
     let meter = testbed.meter()?;
-    let (served, ran) = generate(testbed, plan.load(page, rate, plan.pace.time))?;
+    let (served, ran) = generate(testbed, plan.load(page, rate, plan.times.time))?;
     let headline: &[&str] = match plan.mode {
         Mode::FlatOut => &["rate"],
         Mode::Rate(_) => &["p50", "p99"],
         Mode::Capacity(_) => &[],
     };
     let value = |(metric, unit, value)| {
-        let primary = headline.contains(&metric);
-        (
-            Row {
-                primary,
-                ..Row::new(testbed.workload, metric, unit)
-            },
-            value,
-        )
+        let mut row = Row::new(testbed.workload, metric, unit);
+        row.primary = headline.contains(&metric);
+        (row, value)
     };
     let values = [
         ("rate", "1/s", served.rate()),
@@ -181,33 +178,25 @@ fn built_in(testbed: &mut Testbed, plan: &Plan, page: &Page, rate: Option<f64>) 
         ("p99", "s", served.p99),
         ("max", "s", served.longest),
     ];
-    let mut outcome = Outcome {
-        values: values.map(value).into(),
-        failed: served.failed_share() as f32,
-        ..Outcome::default()
-    };
+    let mut outcome = Outcome::of(values.map(value));
+    outcome.failed = served.failed_share() as f32;
     let limit = plan.judge_rate(served.rate(), &mut outcome);
     testbed.account(&meter, &ran, served.good as f64, limit, &mut outcome)?;
     if let Mode::Capacity(p99) = plan.mode {
         let capacity = capacity(served.rate(), |rate| {
             let load = Http {
                 overtime: p99,
-                ..plan.load(page, Some(rate), plan.pace.time / 2)
+                ..plan.load(page, Some(rate), plan.times.time / 2)
             };
             let (served, _) = generate(testbed, load)?;
             Ok(served.unsent == 0 && served.p99 <= p99.as_secs_f64())
         })?;
         if capacity == 0.0 {
             let message = format!("no rate kept p99 under {}", humantime::format_duration(p99));
-            outcome.warnings.push(Warning::new(Code::Note, message));
+            outcome.warn(Code::Note, message);
         }
-        outcome.values.insert(
-            0,
-            (
-                Row::new(testbed.workload, "capacity", "1/s").primary(),
-                capacity,
-            ),
-        );
+        let row = Row::new(testbed.workload, "capacity", "1/s").primary();
+        outcome.values.insert(0, (row, capacity));
     }
     Ok(outcome)
 }
@@ -221,39 +210,6 @@ fn capacity(flat_out: f64, mut passes: impl FnMut(f64) -> Result<bool>) -> Resul
         *if passes(rate)? { &mut low } else { &mut high } = rate;
     }
     Ok(low)
-}
-
-impl Plan {
-    /// Warns if a fixed rate was not held, and says how to tell whether the client was the limit.
-    fn judge_rate(&self, served: f64, outcome: &mut Outcome) -> Limit {
-        match self.mode {
-            Mode::Rate(rate) if served >= 0.9 * rate => Limit::Saturated,
-            Mode::Rate(rate) => {
-                let message = format!(
-                    "only {served:.0} of {rate} requests a second were served, so these are not the latencies at that rate"
-                );
-                let warning = Warning::new(Code::Errors, message).about("a second were served");
-                outcome.warnings.push(warning);
-                Limit::Busier
-            }
-            _ => Limit::Busier,
-        }
-    }
-
-    fn load(&self, page: &Page, rate: Option<f64>, time: Duration) -> Http {
-        Http {
-            server: page.server.clone(),
-            path: page.path.clone(),
-            length: page.length,
-            connections: self.connections,
-            threads: self.threads,
-            keep_alive: self.keep_alive,
-            rate,
-            time,
-            overtime: time.max(Duration::from_secs(1)),
-            timeout: self.pace.timeout,
-        }
-    }
 }
 
 #[cfg(test)]

@@ -3,20 +3,49 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::agent::workload::Spec;
+use crate::agent::load::Http;
 use crate::agent::workload::server::clients::LoadTool;
-use crate::agent::workload::server::options::{
-    LoadTimes, bytes, choice, duration, ip_address, optional, yes,
-};
+use crate::agent::workload::server::options::{LoadTimes, ip_address};
+use crate::agent::workload::server::testbed::Bottleneck;
+use crate::agent::workload::{Outcome, WorkloadOptions};
 use crate::error::{Error, Result};
+use crate::record::{Code, Warning};
+
+pub const SIEGE: LoadTool = LoadTool {
+    program: "siege",
+    package: Ok("siege"),
+    importer: "siege",
+    completed: Some(r#"(?:Transactions|"transactions"):\s+(\d+)"#),
+};
+
+pub const WRK: LoadTool = LoadTool {
+    program: "wrk",
+    package: Ok("wrk"),
+    importer: "wrk",
+    completed: Some(r"(\d+) requests in "),
+};
+
+pub const WRK2: LoadTool = LoadTool {
+    program: "wrk2",
+    package: Err("github.com/giltene/wrk2"),
+    importer: "wrk2",
+    ..WRK
+};
+
+pub const AB: LoadTool = LoadTool {
+    program: "ab",
+    package: Ok("apache2-utils"),
+    importer: "ab",
+    completed: Some(r"Complete requests:\s+(\d+)"),
+};
 
 const CLIENTS: &[(&str, Option<LoadTool>)] = &[
     ("built-in", None),
     ("builtin", None),
-    ("siege", Some(LoadTool::Siege)),
-    ("wrk", Some(LoadTool::Wrk)),
-    ("wrk2", Some(LoadTool::Wrk2)),
-    ("ab", Some(LoadTool::Ab)),
+    ("siege", Some(SIEGE)),
+    ("wrk", Some(WRK)),
+    ("wrk2", Some(WRK2)),
+    ("ab", Some(AB)),
 ];
 
 #[derive(Clone, Copy)]
@@ -35,8 +64,8 @@ pub struct Page {
     pub length: Option<u64>,
 }
 
-pub struct Plan {
-    pub pace: LoadTimes,
+pub struct HttpPlan {
+    pub times: LoadTimes,
     pub mode: Mode,
     pub tool: Option<LoadTool>,
     pub connections: usize,
@@ -48,21 +77,19 @@ pub struct Plan {
     pub backend_address: Option<IpAddr>,
 }
 
-impl Plan {
-    pub fn read(spec: &Spec) -> Result<Self> {
-        let tool = choice(spec, "client", CLIENTS)?;
-        let rate = spec
-            .option("rate")
-            .map(|_| spec.number("rate", 1..=10_000_000));
-        let capacity = spec.option("capacity").map(|_| duration(spec, "capacity"));
+impl HttpPlan {
+    pub fn read(options: &WorkloadOptions) -> Result<Self> {
+        let tool = options.choice("client", CLIENTS)?;
+        let rate = options.optional("rate", |key| options.number(key, 1..=10_000_000))?;
+        let capacity = options.optional("capacity", |key| options.duration(key))?;
         let refuse = |fault: &str, hint: &str| Err(Error::usage(fault).hint(hint));
-        let mode = match (rate.transpose()?, capacity.transpose()?, tool) {
+        let mode = match (rate, capacity, tool) {
             (Some(_), Some(_), _) => {
                 return refuse("`rate` and `capacity` are both given", "keep one of them");
             }
-            (None, None, Some(LoadTool::Wrk2)) => return refuse("wrk2 needs a rate", "add rate=N"),
+            (None, None, Some(WRK2)) => return refuse("wrk2 needs a rate", "add rate=N"),
             (None, None, _) => Mode::FlatOut,
-            (Some(rate), None, None | Some(LoadTool::Wrk2)) => Mode::Rate(rate as f64),
+            (Some(rate), None, None | Some(WRK2)) => Mode::Rate(rate as f64),
             (None, Some(p99), None) => Mode::Capacity(p99),
             (Some(_), ..) => {
                 return refuse(
@@ -74,28 +101,60 @@ impl Plan {
                 return refuse("this client cannot seek capacity", "use client=built-in");
             }
         };
-        let given = |key: &&str| spec.options.contains_key(*key);
+        let given = |key: &&str| options.spec.options.contains_key(*key);
         let of_server = ["path", "size", "program", "config"];
         if let Some(key) = of_server.into_iter().find(given).filter(|_| given(&"url")) {
             let fault = format!("`{key}` has no effect beside `url`, which starts no server");
             return refuse(&fault, "keep one of them");
         }
-        if given(&"threads") && matches!(tool, Some(LoadTool::Ab | LoadTool::Siege)) {
+        if given(&"threads") && matches!(tool, Some(AB | SIEGE)) {
             return refuse("this client has no `threads`", "use client=built-in or wrk");
         }
-        let connections = spec.number("connections", 1..=10_000)?;
+        let connections = options.number("connections", 1..=10_000)?;
         Ok(Self {
-            pace: LoadTimes::read(spec)?,
+            times: LoadTimes::read(options)?,
             mode,
             tool,
             connections: connections as usize,
-            threads: spec.number("threads", 1..=connections.min(256))? as usize,
-            keep_alive: yes(spec, "keep-alive")?,
-            size: bytes(spec, "size", 64 << 20)?,
-            path: spec.parsed("path", path)?,
-            url: optional(spec, "url", url)?,
-            backend_address: optional(spec, "backend-address", ip_address)?,
+            threads: options.number("threads", 1..=connections.min(256))? as usize,
+            keep_alive: options.yes("keep-alive")?,
+            size: options.bytes("size", 64 << 20)?,
+            path: options.parsed("path", path)?,
+            url: options.optional("url", |key| options.parsed(key, url))?,
+            backend_address: options
+                .optional("backend-address", |key| options.parsed(key, ip_address))?,
         })
+    }
+
+    /// Warns if a fixed rate was not held, and says how to tell whether the client was the limit.
+    pub fn judge_rate(&self, served: f64, outcome: &mut Outcome) -> Bottleneck {
+        match self.mode {
+            Mode::Rate(rate) if served >= 0.9 * rate => Bottleneck::Saturated,
+            Mode::Rate(rate) => {
+                let message = format!(
+                    "only {served:.0} of {rate} requests a second were served, so these are not the latencies at that rate"
+                );
+                let warning = Warning::new(Code::Errors, message).about("a second were served");
+                outcome.warnings.push(warning);
+                Bottleneck::Busier
+            }
+            _ => Bottleneck::Busier,
+        }
+    }
+
+    pub fn load(&self, page: &Page, rate: Option<f64>, time: Duration) -> Http {
+        Http {
+            server: page.server.clone(),
+            path: page.path.clone(),
+            length: page.length,
+            connections: self.connections,
+            threads: self.threads,
+            keep_alive: self.keep_alive,
+            rate,
+            time,
+            overtime: time.max(Duration::from_secs(1)),
+            timeout: self.times.timeout,
+        }
     }
 }
 

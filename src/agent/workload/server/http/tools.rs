@@ -1,62 +1,53 @@
 //! siege, wrk, wrk2 and ab as the client.
 
-use super::plan::{Mode, Page, Plan};
+use super::plan::{AB, HttpPlan, Mode, Page, SIEGE, WRK, WRK2};
 use crate::agent::workload::Outcome;
-use crate::agent::workload::server::clients::{LoadTool, count_for};
-use crate::agent::workload::server::jobs::Client;
+use crate::agent::workload::server::clients::{LoadTool, ToolRun, count_for};
 use crate::agent::workload::server::testbed::Testbed;
 use crate::error::Result;
 
 /// `rate` is what the warm-up reached.
 pub fn measure(
     testbed: &mut Testbed,
-    plan: &Plan,
+    plan: &HttpPlan,
     tool: LoadTool,
     page: &Page,
     rate: f64,
 ) -> Result<Outcome> {
     let threads = match tool {
-        LoadTool::Siege => plan.connections,
-        LoadTool::Ab => 1,
+        SIEGE => plan.connections,
+        AB => 1,
         _ => plan.threads,
     };
     let run = |testbed: &mut Testbed, count| {
         let client = client(plan, tool, page, count);
-        testbed.run(client, threads, Some(plan.pace.limit()))
+        testbed.run_tool(client, threads, plan.times.limit())
     };
     let least = plan.connections as u64;
     // A handful of requests would time the start of siege's threads, and little else.
-    let telling = least.max((rate * plan.pace.time.as_secs_f64().min(1.0) / 4.0) as u64);
+    let telling = least.max((rate * plan.times.time.as_secs_f64().min(1.0) / 4.0) as u64);
     let count = match tool {
         // siege ends a timed run by cancelling its threads, and now and then deadlocks there.
-        LoadTool::Siege => count_for(plan.pace.time, telling, |count| {
+        SIEGE => count_for(plan.times.time, telling, |count| {
             let ran = run(testbed, count)?;
             let seconds = siege_seconds(&ran.output).unwrap_or(ran.real);
             Ok(tool.requests(&ran.output)? / seconds)
         })?,
         // ab keeps a record of each request, and stops at the count or the time.
-        _ => ((3.0 * rate) as u64 * plan.pace.whole_seconds()).clamp(least, 50_000_000),
+        _ => ((3.0 * rate) as u64 * plan.times.whole_seconds()).clamp(least, 50_000_000),
     };
     let meter = testbed.meter()?;
     let ran = run(testbed, count)?;
     let mut outcome = tool.read(testbed.workload, &ran.output)?;
     let mut served = 0.0;
-    if let Some((row, rate)) = outcome
-        .values
-        .iter_mut()
-        .find(|(row, _)| row.metric == "rate")
-    {
+    let mut values = outcome.values.iter_mut();
+    if let Some((row, rate)) = values.find(|(row, _)| row.metric == "rate") {
         // For wrk2 it is an input.
-        (row.primary, served) = (tool != LoadTool::Wrk2, *rate);
+        (row.primary, served) = (tool != WRK2, *rate);
     }
     let limit = plan.judge_rate(served, &mut outcome);
-    testbed.account(
-        &meter,
-        &ran,
-        tool.requests(&ran.output)?,
-        limit,
-        &mut outcome,
-    )?;
+    let requests = tool.requests(&ran.output)?;
+    testbed.account(&meter, &ran, requests, limit, &mut outcome)?;
     Ok(outcome)
 }
 
@@ -66,13 +57,13 @@ fn siege_seconds(output: &str) -> Option<f64> {
     rest.split_whitespace().next()?.parse().ok()
 }
 
-fn client(plan: &Plan, tool: LoadTool, page: &Page, count: u64) -> Client {
-    let (connections, seconds) = (plan.connections, plan.pace.whole_seconds());
+fn client(plan: &HttpPlan, tool: LoadTool, page: &Page, count: u64) -> ToolRun {
+    let (connections, seconds) = (plan.connections, plan.times.whole_seconds());
     let url = format!("http://{}{}", page.server, page.path);
-    let timeout = plan.pace.timeout.as_secs().max(1);
+    let timeout = plan.times.timeout.as_secs().max(1);
     let mut files = Vec::new();
     let words = match tool {
-        LoadTool::Siege => {
+        SIEGE => {
             let connection = if plan.keep_alive {
                 "keep-alive"
             } else {
@@ -85,7 +76,7 @@ fn client(plan: &Plan, tool: LoadTool, page: &Page, count: u64) -> Client {
             files.push((".siege/siege.conf".to_owned(), settings));
             format!("-b -c{connections} -r{}", count / connections as u64)
         }
-        LoadTool::Ab => {
+        AB => {
             let keep_alive = if plan.keep_alive { "-k" } else { "" };
             format!("-q -c{connections} -s{timeout} -t{seconds} -n{count} {keep_alive}")
         }
@@ -100,14 +91,12 @@ fn client(plan: &Plan, tool: LoadTool, page: &Page, count: u64) -> Client {
             )
         }
     };
-    let mut arguments: Vec<String> = words.split_whitespace().map(str::to_owned).collect();
-    if matches!(tool, LoadTool::Wrk | LoadTool::Wrk2) && !plan.keep_alive {
-        arguments.extend(["-H", "Connection: close"].map(str::to_owned));
+    let mut run = tool.with(&words);
+    if matches!(tool, WRK | WRK2) && !plan.keep_alive {
+        run.arguments
+            .extend(["-H", "Connection: close"].map(str::to_owned));
     }
-    arguments.push(url);
-    Client::Tool {
-        tool,
-        arguments,
-        files,
-    }
+    run.arguments.push(url);
+    run.files = files;
+    run
 }

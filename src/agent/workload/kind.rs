@@ -1,0 +1,67 @@
+//! What a workload declares, and what it does.
+
+use super::{Outcome, Setting, Site, Visit, WorkloadOptions};
+use crate::error::{Error, Result};
+
+pub struct WorkloadKind {
+    pub name: &'static str,
+    pub groups: &'static [&'static str],
+    /// What it exercises.
+    pub about: &'static str,
+    /// The mitigations that should move it.
+    pub moved_by: &'static str,
+    pub settings: &'static [Setting],
+    /// Checks the options' values. It does no I/O.
+    pub build: BuildWorkload,
+}
+
+pub type BuildWorkload = fn(&WorkloadOptions) -> Result<Box<dyn Workload>>;
+
+pub trait Workload {
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+
+    /// About how long one treatment takes in a visit of this effort, unless only running it can tell.
+    fn seconds(&self, effort: f64) -> Option<f64>;
+
+    /// The `time` that suits it better than its default where rounds take no boots.
+    fn brief_time(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether this machine has what it takes. Quick, and changes nothing.
+    /// An `Unsupported` error, here or later, leaves the other workloads running.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Measures each of the visit's treatments in fresh processes, interleaved as finely as the
+    /// work allows, and returns their outcomes in the visit's order. The workload lives as long
+    /// as its agent, so what it sets up in the first visit serves the later ones.
+    fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>>;
+
+    /// Does a job that `measure` gave, through `Peers::ask`, to the machine of another role.
+    fn assist(&mut self, _job: serde_json::Value, _site: &mut Site) -> Result<serde_json::Value> {
+        Err(Error::failed("this workload runs on one machine only"))
+    }
+}
+
+/// What a guest must offer a workload.
+#[derive(Debug, Clone, Copy, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Needs {
+    /// Bytes beyond what the guest itself takes.
+    pub memory: u64,
+    /// Bytes of scratch space.
+    pub disk: u64,
+}
+
+impl Needs {
+    /// Workloads take turns with memory, but keep their files.
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            memory: self.memory.max(other.memory),
+            disk: self.disk.saturating_add(other.disk),
+        }
+    }
+}
