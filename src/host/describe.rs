@@ -56,7 +56,7 @@ pub enum Fact {
 }
 
 impl Fact {
-    fn of(self, host: &HostState) -> Option<String> {
+    pub fn of(self, host: &HostState) -> Option<String> {
         match self {
             Self::Cpu => host.cpu.model.clone(),
             Self::Microcode => host.cpu.microcode.clone(),

@@ -50,15 +50,11 @@ impl Draft {
             levels: Vec::new(),
             own,
         });
-        let defaults: Vec<String> = kind
-            .default_levels()
-            .iter()
-            .map(|level| (*level).to_owned())
-            .collect();
-        levels
-            .unwrap_or(&defaults)
-            .iter()
-            .try_for_each(|level| self.add_level(&name, level))
+        let add = |level| self.add_level(&name, level);
+        match levels {
+            Some(levels) => levels.iter().map(String::as_str).try_for_each(add),
+            None => kind.default_levels().iter().copied().try_for_each(add),
+        }
     }
 
     /// Adds one level, and its factor if that is new.
@@ -117,21 +113,13 @@ impl Draft {
         // Only root can see RHEL's files.
         let at_run_time = host.rhel.contains_key("pti") || host.kernel.is_old_rhel();
         if at_run_time && system_changes {
-            for factor in self
-                .factors
-                .iter_mut()
-                .filter(|factor| factor.name == "pti")
-            {
+            for factor in self.factors.iter_mut().filter(|f| f.name == "pti") {
                 RHEL.clone_into(&mut factor.name);
             }
             for variant in &mut self.variants {
-                variant.0 = variant
-                    .0
-                    .drain(..)
-                    .map(|(name, level)| {
-                        (if name == "pti" { RHEL.to_owned() } else { name }, level)
-                    })
-                    .collect();
+                if let Some((index, _, level)) = variant.0.shift_remove_full("pti") {
+                    variant.0.insert_before(index, RHEL.to_owned(), level);
+                }
             }
         } else if !reboots {
             let rhel = if at_run_time {

@@ -4,9 +4,11 @@ use super::Draft;
 use crate::error::Result;
 use crate::suggest;
 
+#[derive(serde::Serialize)]
 pub struct Study {
     pub name: &'static str,
     pub about: &'static str,
+    #[serde(skip)]
     pub text: &'static str,
 }
 

@@ -65,13 +65,9 @@ fn combinations(factors: &[Factor]) -> Vec<Levels> {
 
 fn filled(factors: &[Factor], variant: &Levels) -> Levels {
     let level = |factor: &Factor| {
-        Some((
-            factor.name.clone(),
-            variant
-                .get(&factor.name)
-                .or(factor.levels.first().map(String::as_str))?
-                .to_owned(),
-        ))
+        let first = factor.levels.first().map(String::as_str);
+        let level = variant.get(&factor.name).or(first)?;
+        Some((factor.name.clone(), level.to_owned()))
     };
     factors.iter().filter_map(level).collect()
 }

@@ -69,13 +69,9 @@ impl Levels {
 
     /// Only the factors that `keep` accepts.
     pub fn only(&self, keep: impl Fn(&str) -> bool) -> Self {
-        Self(
-            self.0
-                .iter()
-                .filter(|(factor, _)| keep(factor))
-                .map(|(f, l)| (f.clone(), l.clone()))
-                .collect(),
-        )
+        let mut kept = self.clone();
+        kept.0.retain(|factor, _| keep(factor));
+        kept
     }
 
     /// These levels where they differ from `other`.
@@ -86,12 +82,8 @@ impl Levels {
 
 impl<F: Into<String>, L: Into<String>> FromIterator<(F, L)> for Levels {
     fn from_iter<I: IntoIterator<Item = (F, L)>>(levels: I) -> Self {
-        Self(
-            levels
-                .into_iter()
-                .map(|(factor, level)| (factor.into(), Some(level.into())))
-                .collect(),
-        )
+        let entry = |(factor, level): (F, L)| (factor.into(), Some(level.into()));
+        Self(levels.into_iter().map(entry).collect())
     }
 }
 

@@ -7,7 +7,7 @@ use super::figures::{change, interval, share, values};
 use super::view::{Block, Line};
 use super::words::{full_name, name, reason, variant};
 use crate::answer::analysis::{
-    Bill, Comparison, Interaction, Judgement, Pairing, Proof, Report, Summary,
+    Bill, Comparison, Interaction, Judgement, Pairing, ProvenIn, Report, Summary,
 };
 use crate::prose::count;
 use crate::record::{Dataset, Design, Levels, Row, SIDE};
@@ -119,11 +119,14 @@ fn by_row(comparisons: &[&Comparison], report: &Report, data: &Dataset) -> Block
     Block::new(title, "variant", &columns, lines.collect())
 }
 
-fn evidence<'a>(proof: Option<Proof>, comparisons: impl Iterator<Item = &'a Comparison>) -> String {
+fn evidence<'a>(
+    proof: Option<ProvenIn>,
+    comparisons: impl Iterator<Item = &'a Comparison>,
+) -> String {
     let proven = |n, noun| format!(", proven in {n} of {}", count(n, noun));
     match proof {
-        Some(Proof::Rounds(n)) => proven(n, "round"),
-        Some(Proof::Boots(n)) => proven(n, "boot"),
+        Some(ProvenIn::Rounds(n)) => proven(n, "round"),
+        Some(ProvenIn::Boots(n)) => proven(n, "boot"),
         None => match comparisons.map(|c| (c.baseline.n, c.other.n)).max() {
             Some((a, b)) if a != b => format!(", n = {a} and {b}"),
             Some((n, _)) => format!(", n = {n} a side"),

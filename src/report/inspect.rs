@@ -70,18 +70,17 @@ impl<'a> Inspection<'a> {
     }
 }
 
+pub fn command(factor: &str, scope: Scope) -> String {
+    let consent = scope.consent().map(|flag| format!(" {flag}"));
+    format!("spectax run --vary {factor}{}", consent.unwrap_or_default())
+}
+
 impl Switch {
     fn new(factor: &str, scope: Scope, reason: Option<&str>) -> Self {
-        let consent = scope
-            .consent()
-            .map(|flag| format!(" {flag}"))
-            .unwrap_or_default();
         Self {
             factor: factor.to_owned(),
             scope,
-            command: reason
-                .is_none()
-                .then(|| format!("spectax run --vary {factor}{consent}")),
+            command: reason.is_none().then(|| command(factor, scope)),
             reason: reason.map(str::to_owned),
             gives_up: None,
         }

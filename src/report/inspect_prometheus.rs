@@ -31,26 +31,18 @@ pub fn render(inspection: &Inspection) -> String {
         "The CPU, the kernel and their settings.",
         vec![(labels(&info), true)],
     );
-    for (name, help, fact) in [
-        (
-            "pti_active",
-            "Whether page-table isolation runs.",
-            host.pti_active,
-        ),
-        ("cpu_pcid", "Whether the kernel uses PCID.", host.cpu.pcid),
-        (
-            "cpu_invpcid",
-            "Whether the kernel uses INVPCID.",
-            host.cpu.invpcid,
-        ),
-        ("hypervisor", "Whether this is a guest.", host.hypervisor),
-    ] {
-        gauge(
-            name,
-            help,
-            Vec::from_iter(fact.map(|fact| (String::new(), fact))),
-        );
-    }
+    let mut flag = |name, help, fact: Option<bool>| {
+        gauge(name, help, Vec::from_iter(fact.map(|f| (String::new(), f))));
+    };
+    let (pti, cpu) = (host.pti_active, &host.cpu);
+    flag("pti_active", "Whether page-table isolation runs.", pti);
+    flag("cpu_pcid", "Whether the kernel uses PCID.", cpu.pcid);
+    flag(
+        "cpu_invpcid",
+        "Whether the kernel uses INVPCID.",
+        cpu.invpcid,
+    );
+    flag("hypervisor", "Whether this is a guest.", host.hypervisor);
     let files = host.vulnerabilities.iter().map(|(name, found)| {
         let [state, activity]: [&str; 2] = [found.state.into(), host.activity(name).into()];
         let pairs = [
@@ -68,13 +60,7 @@ pub fn render(inspection: &Inspection) -> String {
     );
     let running = (inspection.mitigations.iter())
         .filter(|mitigation| mitigation.activity != Activity::Unknown)
-        .map(|mitigation| {
-            let runs = matches!(
-                mitigation.activity,
-                Activity::Running | Activity::BuiltIn | Activity::Shared
-            );
-            (labels(&[("name", mitigation.name)]), runs)
-        });
+        .map(|m| (labels(&[("name", m.name)]), m.activity.runs_for_all()));
     gauge(
         "mitigation_running",
         "Whether a mitigation's code runs for every process.",

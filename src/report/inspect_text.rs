@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anstyle::Style;
 
-use super::inspect::{Inspection, Mitigation, Switch};
+use super::inspect::{Inspection, Mitigation, Switch, command};
 use crate::agent::factor::Scope;
-use crate::host::{Activity, HostState, Seccomp, State, TaskState};
+use crate::host::{Activity, Fact, HostState, Seccomp, State, TaskState};
 use crate::prose::one_line;
 
 const WIDTH: usize = 80;
@@ -16,18 +16,9 @@ const NO_FILES: &str = "No vulnerability files were found, which does not mean t
 const VM_HINT: &str = "`--vm` in place of `--allow-reboot` boots a throw-away guest instead.";
 
 const SCOPES: [(Scope, &str); 3] = [
-    (
-        Scope::Process,
-        "Switches for one process: spectax run --vary FACTOR",
-    ),
-    (
-        Scope::System,
-        "Switches for the system: spectax run --vary FACTOR --allow-system-changes",
-    ),
-    (
-        Scope::Boot,
-        "Switches at boot: spectax run --vary FACTOR --allow-reboot (or --vm)",
-    ),
+    (Scope::Process, "for one process"),
+    (Scope::System, "for the system"),
+    (Scope::Boot, "at boot"),
 ];
 
 pub fn table(inspection: &Inspection) -> String {
@@ -61,7 +52,10 @@ pub fn table(inspection: &Inspection) -> String {
     if host.vulnerabilities.is_empty() {
         out += &entry("", 0, NO_FILES);
     }
-    for (scope, heading) in SCOPES {
+    for (scope, reach) in SCOPES {
+        let or_vm = (scope == Scope::Boot).then_some(" (or --vm)");
+        let heading =
+            format!("Switches {reach}: {}", command("FACTOR", scope)) + or_vm.unwrap_or("");
         let mut switches = Vec::from_iter(worth_showing(inspection).filter(|s| s.scope == scope));
         switches.sort_by_key(|switch| switch.reason.is_some());
         if !switches.is_empty() {
@@ -80,10 +74,10 @@ pub fn summary(inspection: &Inspection) -> String {
     let mut groups: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for mitigation in &inspection.mitigations {
         let label = match (mitigation.activity, state(host, mitigation)) {
-            (Activity::Running | Activity::BuiltIn | Activity::Shared, _) => "active",
+            (activity, _) if activity.runs_for_all() => "active",
             (Activity::OnRequest, _) => "on request",
             (Activity::ForGuests, _) => "for guests",
-            (Activity::Idle | Activity::Unknown, state) => state,
+            (_, state) => state,
         };
         groups.entry(label).or_default().push(mitigation.name);
     }
@@ -153,51 +147,31 @@ fn facts(host: &HostState) -> Vec<(&'static str, String)> {
             .iter()
             .map(|(name, value)| format!("{name}_enabled={value}")),
     );
+    let protection = |state, name: &str| match state? {
+        TaskState::Forced => Some(format!("{name} forced on")),
+        TaskState::On => Some(format!("{name} on")),
+        _ => None,
+    };
+    let process = &host.process;
     let inherited = [
-        (
-            host.process.store_bypass == Some(TaskState::Forced),
-            "SSBD forced on",
-        ),
-        (host.process.store_bypass == Some(TaskState::On), "SSBD on"),
-        (
-            host.process.indirect_branch == Some(TaskState::Forced),
-            "indirect-branch protection forced on",
-        ),
-        (
-            host.process.indirect_branch == Some(TaskState::On),
-            "indirect-branch protection on",
-        ),
-        (
-            host.process.seccomp == Some(Seccomp::Filtered),
-            "a seccomp filter",
-        ),
+        protection(process.store_bypass, "SSBD"),
+        protection(process.indirect_branch, "indirect-branch protection"),
+        (process.seccomp == Some(Seccomp::Filtered)).then(|| "a seccomp filter".to_owned()),
     ];
-    let inherited = Vec::from_iter(
-        inherited
-            .iter()
-            .filter(|(is, _)| *is)
-            .map(|(_, what)| *what),
-    );
+    let inherited = Vec::from_iter(inherited.into_iter().flatten());
+    let fact = |fact: Fact| (fact.into(), fact.of(host));
+    let in_guest = "yes; the host's mitigations cannot be seen from here";
+    let pti = either(host.pti_active, "active", "not active");
     let facts = [
-        ("distribution", host.distribution.clone()),
-        ("microcode", host.cpu.microcode.clone()),
-        (
-            "hypervisor",
-            either(
-                host.hypervisor,
-                "yes; the host's mitigations cannot be seen from here",
-                "no",
-            ),
-        ),
-        (
-            "PTI",
-            either(host.pti_active, "active", "not active").or(Some("unknown".to_owned())),
-        ),
-        ("PCID", either(host.cpu.pcid, "yes", "no")),
-        ("INVPCID", either(host.cpu.invpcid, "yes", "no")),
-        ("SMT", host.smt.clone()),
-        ("THP", host.thp.clone()),
-        ("governor", host.governor.clone()),
+        fact(Fact::Distribution),
+        fact(Fact::Microcode),
+        ("hypervisor", either(host.hypervisor, in_guest, "no")),
+        ("PTI", pti.or(Some("unknown".to_owned()))),
+        fact(Fact::Pcid),
+        fact(Fact::Invpcid),
+        fact(Fact::Smt),
+        fact(Fact::Thp),
+        fact(Fact::Governor),
         ("boot options", host.public().kernel.cmdline),
         ("debugfs", Some(rhel.join(" "))),
         ("inherited", Some(inherited.join(", "))),

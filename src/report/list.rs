@@ -17,7 +17,7 @@ pub struct Catalogue {
     schema: u32,
     workloads: Vec<ListedWorkload>,
     factors: Vec<ListedFactor>,
-    studies: Vec<StudyEntry>,
+    studies: &'static [Study],
 }
 
 #[derive(Serialize)]
@@ -41,18 +41,12 @@ struct ListedFactor {
     reason: Option<String>,
 }
 
-#[derive(Serialize)]
-struct StudyEntry {
-    name: &'static str,
-    about: &'static str,
-}
-
 impl Catalogue {
     /// Each workload comes with what keeps it from running, if anything does.
     pub fn new(
         host: &HostState,
         workloads: impl Iterator<Item = (&'static workload::WorkloadKind, Option<String>)>,
-        studies: &[Study],
+        studies: &'static [Study],
     ) -> Self {
         let workload =
             |(kind, reason): (&'static workload::WorkloadKind, Option<String>)| ListedWorkload {
@@ -84,13 +78,7 @@ impl Catalogue {
             schema: 1,
             workloads: workloads.map(workload).collect(),
             factors: factor::Kind::all().map(factor).collect(),
-            studies: studies
-                .iter()
-                .map(|study| StudyEntry {
-                    name: study.name,
-                    about: study.about,
-                })
-                .collect(),
+            studies,
         }
     }
 
@@ -107,7 +95,7 @@ impl Catalogue {
         self.workloads
             .retain(|workload| workload.name == name || workload.groups.contains(&name));
         self.factors.retain(|factor| factor.name == name);
-        self.studies.clear();
+        self.studies = &[];
         Ok(())
     }
 }

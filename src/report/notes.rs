@@ -10,6 +10,13 @@ use crate::answer::analysis::{Comparison, Reason, Report, Verdict};
 use crate::prose::list;
 use crate::record::{Dataset, Design};
 
+#[rustfmt::skip]
+const COLUMNS: [(&str, &str); 3] = [
+    (NET, "the change with the controls' drift taken out"),
+    (RATIO, "the second effect against the first. The verdict is on that"),
+    (WITHIN_BOOT, "the 95% interval if all boots were alike"),
+];
+
 pub fn notes(report: &Report, data: &Dataset, blocks: &[Block]) -> Vec<String> {
     let mut notes = key(report, blocks);
     notes.extend(spikes(report));
@@ -52,21 +59,8 @@ fn key(report: &Report, blocks: &[Block]) -> IndexSet<String> {
         );
     }
     let has = |column: &str| blocks.iter().any(|b| b.columns.iter().any(|c| c == column));
-    if has(NET) {
-        key.insert(format!(
-            "{NET}: the change with the controls' drift taken out."
-        ));
-    }
-    if has(RATIO) {
-        key.insert(format!(
-            "{RATIO}: the second effect against the first. The verdict is on that."
-        ));
-    }
-    if has(WITHIN_BOOT) {
-        key.insert(format!(
-            "{WITHIN_BOOT}: the 95% interval if all boots were alike."
-        ));
-    }
+    let columns = COLUMNS.iter().filter(|(column, _)| has(column));
+    key.extend(columns.map(|(column, meaning)| format!("{column}: {meaning}.")));
     if report.bills.iter().any(|bill| bill.remainder.is_some()) {
         key.insert(
             "share: of the time that all mitigations add. What switching off no single one wins \

@@ -45,20 +45,17 @@ pub fn add(report: &mut Report, data: &Dataset, cells: &Cells) {
             let sides = [pair.baseline, pair.other].map(|variant| cells.get(variant, c.row_index));
             sides.iter().flatten().any(|cell| cell.failed > 0.0)
         };
-        let because = |reason| move |c: &Comparison| c.contrast.obstacle == Some(reason);
         let unpaired = |c: &Comparison| !c.contrast.paired && c.contrast.estimate.is_some();
         // `errors` has said which runs failed.
         raise(Code::Errors, String::new(), &failed);
-        raise(
-            Code::SingleRun,
-            SINGLE_RUN.into(),
-            &because(Reason::SingleRun),
-        );
-        raise(
-            Code::SingleBoot,
-            SINGLE_BOOT.into(),
-            &because(Reason::SingleBoot),
-        );
+        for (code, message, reason) in [
+            (Code::SingleRun, SINGLE_RUN, Reason::SingleRun),
+            (Code::SingleBoot, SINGLE_BOOT, Reason::SingleBoot),
+        ] {
+            raise(code, message.into(), &|c| {
+                c.contrast.obstacle == Some(reason)
+            });
+        }
         raise(Code::Unpaired, UNPAIRED.into(), &unpaired);
         if let Some(message) = host_differs(data, pair) {
             raise(Code::HostDiffers, message, &|_| true);

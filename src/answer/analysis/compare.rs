@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::cells::{Cell, Cells};
 use super::comparison::{Comparison, Side};
 use super::contrast::{Contrast, Counting, Reason};
-use super::findings::{Pairing, Proof, Summary, Unmatched};
+use super::findings::{Pairing, ProvenIn, Summary, Unmatched};
 use super::pairs::Pair;
 use super::verdict::{Judgement, as_change, judge};
 use super::{clock, drift, hosts};
@@ -114,13 +114,13 @@ fn comparison(
 }
 
 /// A run stops when a state slips, so every recorded round is a proven one.
-fn proof(data: &Dataset, pair: Pair, comparisons: &[Comparison]) -> Option<Proof> {
+fn proof(data: &Dataset, pair: Pair, comparisons: &[Comparison]) -> Option<ProvenIn> {
     let proven = |c: &&Comparison| pair.switched(data, &c.row.workload) == Some(true);
     let rounds = comparisons.iter().filter(proven).map(|c| c.other.n).max()?;
     Some(if pair.infos(data).any(|factor| factor.boots) {
-        Proof::Boots(2 * rounds)
+        ProvenIn::Boots(2 * rounds)
     } else {
-        Proof::Rounds(rounds)
+        ProvenIn::Rounds(rounds)
     })
 }
 

@@ -77,13 +77,13 @@ pub struct Pairing {
     pub pair: Pair,
     /// Into `Report::comparisons`.
     pub comparisons: Range<usize>,
-    pub proof: Option<Proof>,
+    pub proof: Option<ProvenIn>,
     pub controls: Controls,
 }
 
 /// How often the two variants' states were read back and found to differ.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Proof {
+pub enum ProvenIn {
     Rounds(usize),
     Boots(usize),
 }

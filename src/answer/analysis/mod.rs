@@ -31,7 +31,7 @@ pub use bill::Bill;
 pub use comparison::Comparison;
 pub use contrast::Reason;
 pub use drift::Controls;
-pub use findings::{Caveat, Pairing, Proof, Report, Summary};
+pub use findings::{Caveat, Pairing, ProvenIn, Report, Summary};
 pub use gate::{Gate, gate};
 pub use interaction::Interaction;
 pub use verdict::{Judgement, Verdict};

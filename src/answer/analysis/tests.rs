@@ -125,7 +125,7 @@ fn equal_states_are_no_effect_and_need_no_more_rounds() {
     let mut data = off_and_on();
     add(&mut data, timed("work"), &[1.0, 1.2], 10, 0.05);
     protect(&mut data);
-    assert_eq!(report(&data).groups[0].proof, Some(Proof::Boots(20)));
+    assert_eq!(report(&data).groups[0].proof, Some(ProvenIn::Boots(20)));
     assert!(half_width(&data, "work").unwrap() > 0.01);
     data.variants[1].states = data.variants[0].states.clone();
     assert_eq!(outcomes(&report(&data)), [unclear(Reason::NoEffect)]);

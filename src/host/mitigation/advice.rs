@@ -32,13 +32,12 @@ fn why_idle(factor: &BootFactor, host: &HostState) -> Option<String> {
     let title = Weakness::find(own.file).map_or(own.file, |known| known.title);
     let forced_by_hand = host.not_affected(own.file) && is_booted_with(factor, host);
     // A CPU without MDS may still need the buffers cleared, and `mds` stands for them all.
-    let stands_for = if name == "mds" || factor.kind == BootKind::Joint {
-        factor.signs.len()
+    let signs = if name == "mds" {
+        factor.signs
     } else {
-        1
+        factor.own_signs()
     };
-    let running =
-        (factor.signs.iter().take(stands_for)).any(|sign| sign.activity(host).is_switchable());
+    let running = signs.iter().any(|sign| sign.activity(host).is_switchable());
     // KASLR can turn arm64's PTI on unseen, and a kernel without the files may still mitigate.
     let unseen = (name == "pti" && arch == Arch::Arm64 && host.pti_active.is_none())
         || (host.vulnerabilities.is_empty() && own.activity(host) == Activity::Unknown);

@@ -71,6 +71,14 @@ impl BootFactor {
             }
     }
 
+    /// Without those that only go off with it.
+    pub fn own_signs(&self) -> &'static [Sign] {
+        match self.kind {
+            BootKind::Joint => self.signs,
+            _ => self.signs.get(..1).unwrap_or_default(),
+        }
+    }
+
     pub fn is_mitigation(&self) -> bool {
         matches!(self.kind, BootKind::Mitigation | BootKind::Joint)
     }

@@ -101,14 +101,9 @@ fn side_effect(a: (&Levels, &HostState), b: (&Levels, &HostState)) -> Option<War
     };
     let factor =
         find(name).filter(|factor| factor.is_mitigation() || factor.kind == BootKind::Pcid)?;
-    let own = if factor.kind == BootKind::Joint {
-        factor.signs.len()
-    } else {
-        1
-    };
     let is_own = |what: &str| {
         let file = if what == "PTI" { "meltdown" } else { what };
-        factor.signs.iter().take(own).any(|sign| sign.file == file)
+        factor.own_signs().iter().any(|sign| sign.file == file)
     };
     let moved: Vec<String> = (before.differences(after).iter())
         .filter(|moved| (moved.mitigation || moved.is(Fact::Smt)) && !is_own(&moved.what))
