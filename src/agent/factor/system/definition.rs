@@ -1,7 +1,7 @@
 //! What a system factor consists of.
 
 use crate::error::{Error, Result};
-use crate::host::{HostState, Traits};
+use crate::host::{Fact, HostState, Traits};
 use crate::suggest;
 
 pub const NO_SWITCH: &str = "the kernel shows no switch for it";
@@ -35,6 +35,11 @@ impl SystemFactor {
         }
         self.value(&level)?;
         Ok(level)
+    }
+
+    /// Whether it takes CPUs offline and back.
+    pub fn moves_cpus(&self) -> bool {
+        self.traits.explains.contains(&Fact::CpuCount)
     }
 
     /// What to write for `level`.

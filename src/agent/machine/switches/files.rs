@@ -37,7 +37,7 @@ impl SavedFiles {
         let was = factor.family().filter(present).map(value);
         Ok(Self {
             was: was.collect::<Result<_>>()?,
-            online: root.read(ONLINE).ok().filter(|_| factor.name == "smt"),
+            online: root.read(ONLINE).ok().filter(|_| factor.moves_cpus()),
         })
     }
 

@@ -179,7 +179,7 @@ fn prove(root: &Root, factor: &SystemFactor, level: &str) -> Result<String> {
     let idle_threads = || root.read(SMT_ACTIVE).is_ok_and(|active| active == "0");
     let found = if now != value && factor.forcing(&now) != Some(value) {
         format!("{} reads {now}, not {value}", factor.file)
-    } else if factor.name == "smt" && value == "on" && idle_threads() {
+    } else if factor.moves_cpus() && value == "on" && idle_threads() {
         "no core has a second thread online".to_owned()
     } else {
         return Ok(now);

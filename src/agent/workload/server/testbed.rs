@@ -186,7 +186,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
             .as_object()
             .into_iter()
             .flat_map(|levels| levels.keys());
-        if let Some(factor) = factors.find(|factor| *factor != "placebo") {
+        if let Some(factor) = factors.find(|factor| !crate::agent::factor::traits(factor).inert) {
             return Err(Error::unsupported(format!("{factor} cannot be applied to a server that spectax did not start"))
                 .hint("leave `url` out, or give the server's command as `server.start` in an experiment file"));
         }
