@@ -24,7 +24,7 @@ impl HostState {
         let hint = "give a folder that holds a copy of a machine's proc/cpuinfo or \
                     sys/devices/system/cpu/vulnerabilities";
         let files = fs::canonicalize(root)
-            .map(HostFiles)
+            .map(SystemFolder)
             .bad_input(format_args!("read {}", root.display()))
             .map_err(|error| error.hint(hint))?;
         let mut host = files.state()?;
@@ -58,9 +58,9 @@ impl HostState {
     }
 }
 
-struct HostFiles(PathBuf);
+struct SystemFolder(PathBuf);
 
-impl HostFiles {
+impl SystemFolder {
     fn state(&self) -> Result<HostState> {
         let kernel = Kernel {
             release: self.word("proc/sys/kernel/osrelease"),
