@@ -91,18 +91,12 @@ pub fn arguments(
         add("-device", "virtio-net-pci,netdev=card,romfile=");
     }
     add("-serial", "stdio");
-    add(
-        "-fsdev",
-        "local,id=root,path=/,security_model=none,readonly=on,multidevs=remap",
-    );
-    add(
-        "-device",
-        &format!("virtio-9p-pci,fsdev=root,mount_tag={ROOT_TAG}"),
-    );
-    add(
-        "-drive",
-        &format!("if=none,id=scratch,format=raw,file={}", made.disk),
-    );
+    let root = "local,id=root,path=/,security_model=none,readonly=on,multidevs=remap";
+    add("-fsdev", root);
+    let root_device = format!("virtio-9p-pci,fsdev=root,mount_tag={ROOT_TAG}");
+    add("-device", &root_device);
+    let scratch = format!("if=none,id=scratch,format=raw,file={}", made.disk);
+    add("-drive", &scratch);
     add("-device", "virtio-blk-pci,drive=scratch");
     add("-device", "virtio-serial-pci,max_ports=3");
     for (port, socket) in [
@@ -110,10 +104,8 @@ pub fn arguments(
         (HEARTBEAT_PORT, made.heartbeat_socket),
     ] {
         add("-chardev", &format!("socket,id=port{port},fd={socket}"));
-        add(
-            "-device",
-            &format!("virtserialport,chardev=port{port},nr={port}"),
-        );
+        let device = format!("virtserialport,chardev=port{port},nr={port}");
+        add("-device", &device);
     }
     add("-initrd", made.initramfs);
     add("-append", &cmdline);

@@ -74,10 +74,8 @@ impl Flood {
         while start.elapsed() < self.time {
             sent += (sendmmsg(&socket, &mut batch, SendFlags::empty())? * segments) as u64;
         }
-        let Count {
-            datagrams: received,
-            seconds,
-        } = self.count()?;
+        let count = self.count()?;
+        let (received, seconds) = (count.datagrams, count.seconds);
         if received == 0 || seconds <= 0.0 {
             return Err(io::Error::other(format!("next to none of {sent} arrived")));
         }
@@ -119,20 +117,10 @@ impl Flood {
 /// a datagram otherwise costs more than receiving it, and the sink would never be the limit.
 fn segment(socket: &UdpSocket, size: usize) -> bool {
     let set = |size: usize| {
-        let (size, length) = (
-            size as libc::c_int,
-            size_of::<libc::c_int>() as libc::socklen_t,
-        );
+        let (fd, size) = (socket.as_raw_fd(), size as libc::c_int);
+        let (value, length) = ((&raw const size).cast(), size_of_val(&size) as _);
         // SAFETY: the option takes one integer, which is alive.
-        unsafe {
-            libc::setsockopt(
-                socket.as_raw_fd(),
-                libc::SOL_UDP,
-                libc::UDP_SEGMENT,
-                (&raw const size).cast(),
-                length,
-            ) == 0
-        }
+        unsafe { libc::setsockopt(fd, libc::SOL_UDP, libc::UDP_SEGMENT, value, length) == 0 }
     };
     // It takes Linux 4.18, and only a send shows whether the network card allows it.
     let works = size <= LARGEST_SEGMENT && set(size) && socket.send(&vec![0; 2 * size]).is_ok();

@@ -1,9 +1,8 @@
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use super::Child;
 use crate::error::{Context, Error, Result};
 
 /// The CPUs that this process may run on, in order.
@@ -36,27 +35,23 @@ pub fn pin(command: &mut Command, cpus: &[usize]) -> Result<()> {
     Ok(())
 }
 
-/// The CPU that a visit's commands start on. They may leave it, but one thread on an idle machine
-/// does not. Left to the scheduler, runs take turns among CPUs that differ in speed for a while.
-#[derive(Clone, Copy)]
-pub struct StartingCpu(usize);
+/// Keeps this thread, and what it starts, on one CPU until it is dropped.
+pub struct Pinned(CpuSet);
 
-impl StartingCpu {
-    pub fn new(pin: Option<&[usize]>) -> Self {
-        let pinned = pin.and_then(|cpus| cpus.first().copied());
-        Self(pinned.unwrap_or_else(sched_getcpu))
+impl Pinned {
+    pub fn to(cpu: usize) -> Result<Self> {
+        let before = sched_getaffinity(None).cannot("read the CPU affinity")?;
+        let mut only = CpuSet::new();
+        only.set(cpu);
+        sched_setaffinity(None, &only).cannot(format_args!("move to CPU {cpu}"))?;
+        Ok(Self(before))
     }
+}
 
-    /// Starts `command` from this CPU. It must have been `pin`ned, or it stays there.
-    pub fn start(self, command: &mut Command) -> Result<Child> {
-        let all = sched_getaffinity(None).cannot("read the CPU affinity")?;
-        let mut one = CpuSet::new();
-        one.set(self.0);
-        // If the CPU has gone offline, any other will do.
-        let _ = sched_setaffinity(None, &one);
-        let child = Child::start(command);
-        sched_setaffinity(None, &all).cannot("set the CPU affinity")?;
-        child
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        // Fails only if all of those CPUs have gone, and then the kernel has moved us.
+        let _ = sched_setaffinity(None, &self.0);
     }
 }
 

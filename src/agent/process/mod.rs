@@ -20,7 +20,7 @@ mod user;
 pub use accounts::{Identity, Spent, Stat, field, rusage, tick_seconds};
 pub use bundle::Bundle;
 pub use child::{Capture, Child, quote_end, run, run_for_stdout};
-pub use cpus::{StartingCpu, allowed_cpus, parse_cpus, pin};
+pub use cpus::{Pinned, allowed_cpus, parse_cpus, pin};
 pub use family::{
     adopt_orphans, descendants, end_descendants, stop, stop_on_signals, stopping, undisturbed,
 };

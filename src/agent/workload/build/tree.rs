@@ -30,13 +30,16 @@ pub struct BuildCopy<'a> {
 }
 
 pub fn check(source: &Path) -> Result<()> {
-    let found =
-        fs::metadata(source).bad_input(format_args!("read the source {}", source.display()))?;
+    let found = fs::metadata(source).bad_input(reading(source))?;
     if found.is_dir() {
         buildable(source, source)
     } else {
         process::find_optional("tar", "tar").map(drop)
     }
+}
+
+fn reading(source: &Path) -> String {
+    format!("read the source {}", source.display())
 }
 
 fn makefile(folder: &Path) -> Option<PathBuf> {
@@ -78,14 +81,9 @@ impl Tree {
     }
 
     fn take(&mut self, source: &Path) -> Result<()> {
-        let real = source
-            .canonicalize()
-            .bad_input(format_args!("read the source {}", source.display()))?;
-        let scratch = self
-            .scratch
-            .path()
-            .canonicalize()
-            .cannot("find the scratch folder")?;
+        let real = source.canonicalize().bad_input(reading(source))?;
+        let scratch = self.scratch.path().canonicalize();
+        let scratch = scratch.cannot("find the scratch folder")?;
         if scratch.starts_with(&real) {
             return Err(
                 Error::usage("the folder to build in lies inside the source")
@@ -97,11 +95,8 @@ impl Tree {
             copy(&real, &self.pristine)
         } else {
             let mut tar = process::command("tar");
-            tar.arg("--no-same-owner")
-                .arg("-xf")
-                .arg(&real)
-                .arg("-C")
-                .arg(&self.pristine);
+            tar.args(["--no-same-owner", "-xf"]).arg(&real);
+            tar.arg("-C").arg(&self.pristine);
             process::run(&mut tar, None).map(drop).map_err(|error| {
                 error.hint("`source` is a folder, or an archive that `tar -xf` can unpack here")
             })
@@ -148,12 +143,8 @@ impl Tree {
         target.ancestors().find_map(|folder| {
             let real = folder.canonicalize().ok()?;
             let inside = real.strip_prefix(original).ok()?;
-            Some(
-                inside
-                    .join(target.strip_prefix(folder).ok()?)
-                    .components()
-                    .collect(),
-            )
+            let path = inside.join(target.strip_prefix(folder).ok()?);
+            Some(path.components().collect())
         })
     }
 
@@ -219,14 +210,8 @@ impl BuildCopy<'_> {
         let original = original.to_string_lossy();
         let hits = Capture::new()?;
         let mut grep = self.command(&process::find_optional("grep", "grep")?);
-        grep.args([
-            "-rIlFs",
-            "--exclude-dir=.git",
-            "--exclude=*.log",
-            "-e",
-            &original,
-            ".",
-        ]);
+        grep.args(["-rIlFs", "--exclude-dir=.git", "--exclude=*.log"]);
+        grep.args(["-e", &original, "."]);
         Child::start(grep.stdout(hits.stdio()?))?.wait(None)?;
         let names = |file: &&str| {
             fs::read(self.path.join(file))

@@ -20,7 +20,7 @@ pub use timed::{Timing, time};
 
 use super::{Custom, Outcome, Site, Spec, Visit, Workload};
 use crate::agent::factor::process::Treatment;
-use crate::agent::process::{self, Capture, StartingCpu};
+use crate::agent::process::{self, Capture, Child, Pinned};
 use crate::error::{Error, Result};
 use crate::record::Code;
 
@@ -99,7 +99,10 @@ impl Workload for UserCommand {
         let mut order: Vec<usize> = (0..runs.len()).collect();
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(visit.seed);
         let seconds = (visit.effort - 1.0) * SECONDS_PER_EFFORT * runs.len() as f64;
-        let first_cpu = StartingCpu::new(visit.pin.as_deref());
+        // Commands start on one CPU. They may leave it, but one thread on an idle machine does
+        // not. Left to the scheduler, runs take turns among CPUs that differ in speed for a while.
+        let pinned = visit.pin.as_ref().and_then(|cpus| cpus.first().copied());
+        let first_cpu = pinned.unwrap_or_else(rustix::thread::sched_getcpu);
         let mut start = Instant::now();
         loop {
             for &index in &order {
@@ -125,7 +128,7 @@ impl UserCommand {
         &mut self,
         treatment: &Treatment,
         visit: &Visit,
-        first_cpu: StartingCpu,
+        first_cpu: usize,
         site: &mut Site,
     ) -> Result<Outcome> {
         self.hooks.before_run()?;
@@ -142,7 +145,11 @@ impl UserCommand {
             std::process::Stdio::null()
         };
         command.stdout(stdout).stderr(output.stdio()?);
-        let start = |command: &mut _| first_cpu.start(command);
+        let start = |command: &mut _| {
+            // If the CPU has gone offline, any other will do.
+            let _there = Pinned::to(first_cpu);
+            Child::start(command)
+        };
         let explain = |error| output.explain(error);
         let timing = timed::time_with(start, command, treatment, self.custom.timeout);
         let timing = timing.map_err(explain)?;

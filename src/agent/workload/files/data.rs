@@ -27,10 +27,8 @@ fn sequential(
         }
         let start = file.stream_position()?;
         let time = time_each(0..count, |_| operation(&file))?;
-        ensure(
-            file.stream_position()? == start + bytes,
-            "it skipped part of the file",
-        )?;
+        let end = file.stream_position()?;
+        ensure(end == start + bytes, "it skipped part of the file")?;
         Ok(time)
     })
 }
@@ -39,35 +37,25 @@ pub fn append(step: usize) -> Started {
     let buffer = Buffer::new(step);
     // A new file, because ext4 flushes one that was truncated.
     let replace = |file: &mut File| tempfile::tempfile_in(".").map(|new| *file = new);
-    sequential(
-        tempfile::tempfile_in(".")?,
-        step,
-        replace,
-        move |mut file| file.write_all(&buffer),
-    )
+    let empty = tempfile::tempfile_in(".")?;
+    sequential(empty, step, replace, move |mut file| {
+        file.write_all(&buffer)
+    })
 }
 
 pub fn read(step: usize) -> Started {
-    let mut buffer = Buffer::new(step);
-    sequential(
-        filled_file(FILE_BYTES)?,
-        step,
-        File::rewind,
-        move |mut file| buffer.refill(|buffer| file.read_exact(buffer)),
-    )
+    let (file, mut buffer) = (filled_file(FILE_BYTES)?, Buffer::new(step));
+    sequential(file, step, File::rewind, move |mut file| {
+        buffer.refill(|buffer| file.read_exact(buffer))
+    })
 }
 
 pub fn rewrite() -> Started {
-    let mut buffer = Buffer::new(BLOCK);
-    sequential(
-        filled_file(FILE_BYTES)?,
-        BLOCK,
-        File::rewind,
-        move |mut file| {
-            buffer.refill(|buffer| file.read_exact(buffer))?;
-            write_back(file, &buffer)
-        },
-    )
+    let (file, mut buffer) = (filled_file(FILE_BYTES)?, Buffer::new(BLOCK));
+    sequential(file, BLOCK, File::rewind, move |mut file| {
+        buffer.refill(|buffer| file.read_exact(buffer))?;
+        write_back(file, &buffer)
+    })
 }
 
 fn write_back(mut file: &File, block: &[u8]) -> io::Result<()> {

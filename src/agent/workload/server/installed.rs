@@ -68,14 +68,11 @@ impl Installed {
             Some(_) => on_path(program),
             None => process::find(program, self.package.name),
         };
+        let mut found = self.package.programs.iter().map(|program| find(program));
         let program = match &self.program {
             Some(program) => on_path(program),
-            None => {
-                let found = self.package.programs.iter().map(|program| find(program));
-                let first =
-                    found.reduce(|first, next| first.or_else(|missing| next.or(Err(missing))));
-                first.unwrap_or_else(|| find(self.package.name))
-            }
+            None => (found.next().unwrap_or_else(|| find(self.package.name)))
+                .or_else(|missing| found.flatten().next().ok_or(missing)),
         };
         Ok(process::command(program?))
     }

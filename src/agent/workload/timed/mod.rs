@@ -69,7 +69,8 @@ impl Workload for Timed {
         let mut workers = workers.collect::<Result<Vec<_>>>()?;
         let mut outcomes = vec![Outcome::default(); workers.len()];
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(visit.seed);
-        let _beside = slices::Pinned::to(cpu)?;
+        // With this thread there too, the CPU never idles or slows down between slices.
+        let _beside = process::Pinned::to(cpu)?;
         for (index, timed) in self.suite.loops.iter().enumerate() {
             let times = slices::interleave(&mut workers, index, visit.effort, &mut rng)?;
             for (outcome, seconds) in outcomes.iter_mut().zip(times) {

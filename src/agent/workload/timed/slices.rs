@@ -2,10 +2,9 @@
 
 use rand::Rng;
 use rand::seq::SliceRandom;
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use super::worker::{SLICE_SECONDS, Worker, WorkerRequest};
-use crate::error::{Context, Result};
+use crate::error::Result;
 use crate::estimate;
 
 const SLICES_PER_EFFORT: f64 = 12.0;
@@ -57,26 +56,6 @@ fn typical(mut values: Vec<f64>) -> f64 {
     values.truncate(values.partition_point(|value| *value <= 2.0 * values[0]));
     let quarter = values.len() / 4;
     estimate::mean(&values[quarter..values.len() - quarter])
-}
-
-/// Keeps this thread on the workers' CPU, which then never idles or slows down between slices.
-pub struct Pinned(CpuSet);
-
-impl Pinned {
-    pub fn to(cpu: usize) -> Result<Self> {
-        let before = sched_getaffinity(None).cannot("read the CPU affinity")?;
-        let mut only = CpuSet::new();
-        only.set(cpu);
-        sched_setaffinity(None, &only).cannot(format_args!("move to CPU {cpu}"))?;
-        Ok(Self(before))
-    }
-}
-
-impl Drop for Pinned {
-    fn drop(&mut self) {
-        // Fails only if all of those CPUs have gone, and then the kernel has moved us.
-        let _ = sched_setaffinity(None, &self.0);
-    }
 }
 
 #[cfg(test)]
