@@ -59,12 +59,16 @@ pub fn time_with(
     // SAFETY: the hook makes only system calls, which are safe between fork and exec.
     unsafe {
         command.pre_exec(move || {
-            let start = [
-                rusage(libc::RUSAGE_SELF).ru_maxrss as f64 * 1024.0,
-                seconds(ClockId::ProcessCPUTime),
-                seconds(ClockId::Monotonic),
-            ];
-            rustix::io::write(&stamp, start.map(f64::to_ne_bytes).as_flattened())?;
+            // The first pass writes nothing. It maps this code in, which would otherwise
+            // count as the command's memory.
+            for length in [0, 3] {
+                let start = [
+                    rusage(libc::RUSAGE_SELF).ru_maxrss as f64 * 1024.0,
+                    seconds(ClockId::ProcessCPUTime),
+                    seconds(ClockId::Monotonic),
+                ];
+                rustix::io::write(&stamp, start.map(f64::to_ne_bytes)[..length].as_flattened())?;
+            }
             Ok(())
         });
     }
