@@ -14,9 +14,8 @@ pub enum ErrorKind {
     Failed,
     /// This target cannot do it; other workloads or variants may go on.
     Unsupported,
+    /// A signal, or an agent's loss of its controller.
     Interrupted,
-    /// No fault: the local machine is going down, and the run goes on after its boot.
-    Rebooting,
 }
 
 /// What was tried and what was found, with what to do next as the hint.
@@ -53,10 +52,6 @@ impl Error {
 
     pub fn interrupted() -> Self {
         Self::new(ErrorKind::Interrupted, "interrupted")
-    }
-
-    pub fn rebooting(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Rebooting, message)
     }
 
     pub fn hint(mut self, hint: impl Into<String>) -> Self {

@@ -7,9 +7,8 @@ pub mod guest;
 pub mod load;
 pub mod machine;
 pub mod process;
-mod protocol;
+pub mod protocol;
 mod serve;
 pub mod workload;
 
-pub use protocol::{Hello, Measured, Reply, Request};
-pub use serve::{BootRequest, SystemRequest, serve};
+pub use serve::serve;

@@ -1,45 +1,100 @@
 //! What controller and agent say. Both are the same binary, so this is no public format.
 
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::SystemRequest;
-use crate::agent::guest::GuestBoot;
-use crate::agent::process::Load;
-use crate::agent::workload::{Outcome, Role, Spec, Visit};
-use crate::error::{Error, Result};
+use super::guest::{GuestBoot, Launch};
+use super::machine::boot::{Boot, Resumer, Survey, Trial, Trials};
+use super::machine::{Pending, SwitchLevels, Switched};
+use super::process::Load;
+use super::workload::{Outcome, Role, Spec, Visit, Whereabouts};
+use crate::error::{Context, Error, Result};
+use crate::host::HostState;
 
-/// Each is answered by one `Done`, holding the type that is named, or one `Failed`.
-#[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
-    /// `Hello`
-    Hello,
-    /// `HostState`
-    Inspect,
-    /// `Whereabouts`
-    Locate,
-    /// See there.
-    System(SystemRequest),
-    Boot(super::BootRequest),
-    /// Nothing, if the workload can run here.
-    Check(Spec),
-    /// `Measured`. `remote` lists the roles that have machines of their own.
-    Measure {
-        workload: Spec,
-        visit: Visit,
-        remote: Vec<Role>,
-    },
-    /// Whatever the workload makes of the job.
-    Assist {
-        workload: Spec,
-        job: Value,
-    },
+/// A request, with the type of its answer.
+pub trait Call: Into<Request> {
+    type Answer: Serialize + DeserializeOwned;
+
+    fn answer(&self, answer: Self::Answer) -> Result<Value> {
+        serde_json::to_value(answer).cannot("encode a reply")
+    }
+}
+
+macro_rules! calls {
+    ($($(#[$doc:meta])* $name:ident $({ $($field:ident: $type:ty),* })? -> $answer:ty;)*) => {
+        /// Each call is answered by one `Done` or one `Failed`.
+        #[derive(Debug, Serialize, Deserialize)]
+        pub enum Request {
+            $($name($name),)*
+            /// No call: what came of the job in `Reply::Ask`.
+            Helped(Result<Value>),
+        }
+        $(
+            $(#[$doc])*
+            #[derive(Debug, Serialize, Deserialize)]
+            pub struct $name { $($(pub $field: $type),*)? }
+
+            impl Call for $name {
+                type Answer = $answer;
+            }
+
+            impl From<$name> for Request {
+                fn from(call: $name) -> Self {
+                    Self::$name(call)
+                }
+            }
+        )*
+    };
+}
+
+calls! {
+    Greet -> Hello;
+    Inspect -> HostState;
+    Locate -> Whereabouts;
+    /// Fails if the workload cannot run here.
+    CheckWorkload { workload: Spec } -> ();
+    /// `remote` lists the roles that have machines of their own.
+    Measure { workload: Spec, visit: Visit, remote: Vec<Role> } -> Measured;
+    /// A job of the workload's own for the machine of another role.
+    Assist { workload: Spec, job: Value } -> Value;
     /// QEMU's command line, if this machine has what the boot takes.
-    DescribeGuest(GuestBoot),
-    /// `Launch`. From then on, the agent in the guest answers.
-    BootGuest(GuestBoot),
-    /// No request: the answer to `Reply::Ask`.
-    Answer(Result<Value>),
+    DescribeGuest { order: GuestBoot } -> String;
+    /// From then on, the agent in the guest answers.
+    BootGuest { order: GuestBoot } -> Launch;
+
+    ListPending -> Pending;
+    /// Takes the machine's lock for the run with this id. Whatever changes the machine needs it.
+    Claim { run: String } -> ();
+    /// Takes the lock, whichever run left the machine changed.
+    TakeOver -> ();
+    /// In place of the lock, in a guest that will be thrown away.
+    Throwaway -> ();
+    /// Lets another agent take the lock. The undo record stays.
+    Release -> ();
+    /// Fails unless the machine has these switches.
+    CheckSwitches { switches: SwitchLevels } -> ();
+    SetSwitches { switches: SwitchLevels } -> Switched;
+    /// Fails unless the switches are as they were set.
+    ProveSwitches { switches: SwitchLevels } -> ();
+    DropCaches -> ();
+    /// What was undone and proven.
+    Restore { only_switches: bool } -> Vec<String>;
+
+    WhichBoot -> Boot;
+    SurveyBoot { by_hand: bool } -> Survey;
+    /// Makes this trial the next boot.
+    Arm { trials: Trials, trial: Box<Trial>, boot_timeout: Duration, resumer: Option<Resumer> } -> ();
+    /// Makes the default entry the next boot.
+    Disarm { trials: Trials } -> ();
+    /// Holds the dead-man timer off for as long as this agent lives.
+    Attend { boot_timeout: Duration } -> ();
+    /// Whether the machine went quiet in time.
+    Settle { limit: Duration } -> bool;
+    /// A refusal is an answer, to tell it from a connection that the reboot has ended.
+    Reboot -> Result<()>;
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -52,6 +107,13 @@ pub enum Reply {
         role: Option<Role>,
         job: Value,
     },
+}
+
+/// A request or a reply as it is sent.
+pub fn line(message: &impl Serialize) -> Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message).cannot("encode a message")?;
+    line.push(b'\n');
+    Ok(line)
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

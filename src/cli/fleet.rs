@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Exit, output};
+use super::output::{self, Exit};
 use crate::answer::analysis::Report;
 use crate::answer::fleet::{self, Fleet, HostFile, Hosts};
 use crate::error::{Context, Error, Result};

@@ -1,13 +1,13 @@
 use std::path::PathBuf;
 
-use super::{Exit, output};
-use crate::agent::Request;
+use super::output::{self, Exit};
 use crate::agent::machine::Root;
 use crate::error::Result;
 use crate::host::HostState;
 use crate::plan::Machine;
 use crate::report::inspect::Inspection;
 use crate::report::{inspect_prometheus, inspect_text, json};
+use crate::run::{Controller, Ended};
 
 /// Show the mitigations' state, what each taxes, and what can be switched here
 #[derive(clap::Args)]
@@ -47,6 +47,9 @@ fn host_state(args: &InspectArgs) -> Result<HostState> {
     match (&args.root, &args.on) {
         (Some(root), _) => HostState::read(root),
         (None, None | Some(Machine::Local)) => HostState::read(Root::current().folder()),
-        (None, Some(machine)) => machine.connect()?.call(&Request::Inspect),
+        (None, Some(machine)) => Ok(Controller::asking()
+            .inspect(machine)
+            .map_err(Ended::error)?
+            .host),
     }
 }

@@ -1,14 +1,14 @@
 //! `list`: workloads, factors and studies, and which are usable here.
 
-use super::{Exit, output};
-use crate::agent::Request;
+use super::output::{self, Exit};
+use crate::agent::protocol::CheckWorkload;
 use crate::agent::workload;
 use crate::error::Result;
-use crate::host::HostState;
 use crate::plan::Machine;
 use crate::plan::{STUDIES, Study};
 use crate::report::json;
 use crate::report::list::{self, Catalogue};
+use crate::run::{Controller, Ended};
 
 /// List workloads, factors and studies, and which are usable here
 #[derive(clap::Args)]
@@ -54,15 +54,13 @@ pub fn run(args: &ListArgs) -> Result<Exit> {
 }
 
 fn catalogue(machine: &Machine) -> Result<Catalogue> {
-    let mut agent = machine.connect()?;
-    let host: HostState = agent.call(&Request::Inspect)?;
+    let mut booted = Controller::asking()
+        .inspect(machine)
+        .map_err(Ended::error)?;
     let mut obstacle = |kind: &workload::WorkloadKind| {
         let specs = workload::expand(kind.name, &Default::default()).ok()?;
-        let error = agent
-            .call::<()>(&Request::Check(
-                specs.into_iter().find(|spec| spec.kind == kind.name)?,
-            ))
-            .err()?;
+        let workload = specs.into_iter().find(|spec| spec.kind == kind.name)?;
+        let error = booted.agent.call(CheckWorkload { workload }).err()?.error();
         Some(
             [Some(error.message), error.hint]
                 .into_iter()
@@ -72,7 +70,7 @@ fn catalogue(machine: &Machine) -> Result<Catalogue> {
         )
     };
     Ok(Catalogue::new(
-        &host,
+        &booted.host,
         workload::kinds().map(|kind| (kind, obstacle(kind))),
         STUDIES,
     ))

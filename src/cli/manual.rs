@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Command;
 
-use super::{Exit, output};
+use super::output::{self, Exit};
 use crate::error::{Context, Result};
 
 /// Print a completion script for a shell

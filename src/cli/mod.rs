@@ -18,17 +18,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{ErrorKind, Result};
-
-/// The exit codes are part of the contract.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Exit {
-    Done = 0,
-    AboveLimit = 1,
-    BadInput = 2,
-    CouldNotRun = 3,
-    CouldNotTell = 4,
-    Interrupted = 130,
-}
+use output::Exit;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -87,7 +77,7 @@ pub fn main() -> ExitCode {
         match error.kind {
             ErrorKind::Usage => Exit::BadInput,
             ErrorKind::Failed | ErrorKind::Unsupported => Exit::CouldNotRun,
-            ErrorKind::Interrupted | ErrorKind::Rebooting => Exit::Interrupted,
+            ErrorKind::Interrupted => Exit::Interrupted,
         }
     });
     ExitCode::from(exit as u8)

@@ -1,4 +1,4 @@
-//! Writing to the terminal: reports to stdout, everything else to stderr.
+//! What a command gives back: reports on stdout, everything else on stderr, and an exit code.
 
 use std::io::{ErrorKind, Write};
 
@@ -6,6 +6,17 @@ use anstyle::{AnsiColor, Style};
 
 use crate::error::{Context, Error, Result};
 use crate::prose::printable_lines;
+
+/// The exit codes are part of the contract.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    AboveLimit = 1,
+    BadInput = 2,
+    CouldNotRun = 3,
+    CouldNotTell = 4,
+    Interrupted = 130,
+}
 
 /// Colour is dropped where stdout is no terminal. A reader that has left (`| head`) is no error.
 pub fn print(text: &str) -> Result<()> {

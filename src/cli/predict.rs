@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Exit, output};
+use super::output::{self, Exit};
 use crate::agent::counters::{self, Counted, Meter};
 use crate::agent::process;
 use crate::answer::analysis;

@@ -1,14 +1,16 @@
 //! The progress bar. It has no thread of its own, so it is never drawn inside a timed stretch.
 
+use std::cell::RefCell;
 use std::io::IsTerminal;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::output;
+use crate::error::Result;
 use crate::prose::printable_lines;
 use crate::quantity::about;
-use crate::run::Observer;
+use crate::run::{Cancel, Consent, Controller, Event};
 
 const REDRAW_EVERY: Duration = Duration::from_millis(250);
 
@@ -24,7 +26,14 @@ pub struct Progress {
 }
 
 impl Progress {
-    pub fn new() -> Self {
+    /// A controller that shows its events here, and that signals cancel. The bar goes when it does.
+    pub fn controller(consent: Consent) -> Result<Controller> {
+        let progress = RefCell::new(Self::new());
+        let show = move |event: &Event| progress.borrow_mut().show(event);
+        Ok(Controller::new(consent, Cancel::on_signals()?, show))
+    }
+
+    fn new() -> Self {
         let bar = std::io::stderr().is_terminal().then(|| {
             let style = ProgressStyle::with_template("{bar:24} {prefix} {wide_msg}")
                 .unwrap_or_else(|_| ProgressStyle::default_bar());
@@ -33,9 +42,18 @@ impl Progress {
         });
         Self { bar, shown: None }
     }
-}
 
-impl Observer for Progress {
+    fn show(&mut self, event: &Event) {
+        match event {
+            Event::Record(_) => {}
+            Event::Notice(text) => self.log(text),
+            Event::Progress { spent, left, doing } => self.progress(*spent, *left, doing),
+            Event::Rebooting { machine, into } => {
+                self.log(&format!("Rebooting {machine} into {into}."))
+            }
+        }
+    }
+
     fn log(&mut self, line: &str) {
         let write = || output::log(&printable_lines(line));
         match &self.bar {

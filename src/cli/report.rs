@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::{Exit, fleet, output};
+use super::fleet;
+use super::output::{self, Exit};
 use crate::answer::analysis::{self, Comparison, Gate, Report};
 use crate::error::Result;
 use crate::prose::{list, printable};

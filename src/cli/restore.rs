@@ -1,12 +1,9 @@
-use super::{Exit, output};
-use crate::agent::machine::Pending;
-use crate::agent::machine::boot::{Boot, Resumer};
-use crate::agent::process;
-use crate::agent::{BootRequest, Request, SystemRequest};
+use super::output::{self, Exit};
+use super::progress::Progress;
 use crate::error::{Error, Result};
 use crate::plan::Machine;
 use crate::prose::printable_lines;
-use crate::run::target::Rebooter;
+use crate::run::{Consent, Ended, restore};
 
 /// Undo whatever a killed run left changed
 #[derive(clap::Args)]
@@ -26,22 +23,8 @@ pub struct RestoreArgs {
 }
 
 pub fn run(args: &RestoreArgs) -> Result<Exit> {
-    process::stop_on_signals()?;
-    let machine = &args.on;
-    // As the user first: most machines need nothing, and then no root either.
-    let pending: Pending = machine
-        .connect()?
-        .call(&Request::System(SystemRequest::Pending))?;
-    if pending.busy && pending.resumes {
-        let stop = format!(
-            "`sudo {}` there ends it, and restores the machine",
-            Resumer::STOP
-        );
-        return Err(Pending::busy_error(machine).hint(stop));
-    }
-    if pending.busy {
-        return Err(Pending::busy_error(machine));
-    }
+    let (machine, controller) = (&args.on, Progress::controller(Consent::default())?);
+    let pending = restore::pending(machine, &controller).map_err(Ended::error)?;
     if pending.changes.is_empty() {
         output::print(&format!("Nothing is left changed on {machine}.\n"))?;
         return Ok(Exit::Done);
@@ -61,26 +44,10 @@ pub fn run(args: &RestoreArgs) -> Result<Exit> {
         ))
         .hint(format!("use `{command}`")));
     }
-    let mut rebooter = Rebooter::new(machine, Rebooter::BOOT_TIMEOUT);
-    rebooter.system::<()>(SystemRequest::TakeOver)?;
-    let restore = SystemRequest::Restore {
-        only_switches: false,
+    let Some(undone) = restore::undo(machine, &controller).map_err(Ended::error)? else {
+        output::log("After the boot, `spectax restore` proves that nothing is left.");
+        return Ok(Exit::Done);
     };
-    let mut undone: Vec<String> = process::undisturbed(|| rebooter.system(restore))?;
-    let now: Boot = rebooter.boot(BootRequest::Now)?;
-    if now.nonce().is_some() {
-        output::log(&format!("Rebooting {machine} into its default entry."));
-        rebooter.reboot(&now)?;
-        if *machine == Machine::Local {
-            output::log("After the boot, `spectax restore` proves that nothing is left.");
-            return Ok(Exit::Done);
-        }
-        rebooter
-            .reach()?
-            .must_be_no_trial()
-            .map_err(|error| error.at(machine))?;
-        undone.push("reboot into the default entry".to_owned());
-    }
     output::print(&format!(
         "Restored {machine}, and read it back:\n{}",
         list(&undone)

@@ -1,24 +1,21 @@
 //! `run` and `resume`.
 
-use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
+use std::path::PathBuf;
+use std::time::SystemTime;
 
 use super::flags::ExperimentFlags;
+use super::output::{self, Exit};
+use super::plan;
 use super::progress::Progress;
 use super::report::ReportFlags;
-use super::{Exit, output, plan};
 use crate::agent::process;
-use crate::error::{Context, Error, ErrorKind, Result};
-use crate::host::HostState;
-use crate::plan::schedule::Budget;
-use crate::plan::{Draft, Experiment};
-use crate::prose::count;
-use crate::prose::printable_lines;
+use crate::error::{Context, Result};
+use crate::prose::{count, printable_lines};
 use crate::random;
-use crate::record::Dataset;
-use crate::record::results::{Contents, Writer};
+use crate::record::results::Writer;
+use crate::record::{Dataset, Design};
 use crate::report::{inspect::Inspection, inspect_text};
-use crate::run::{self, Consent, Observer, Saved, Stage};
+use crate::run::{Consent, Controller, Ended, Flow, Run};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -57,198 +54,84 @@ pub struct ResumeArgs {
     report: ReportFlags,
 }
 
-/// Ends whatever is still running below us when the command ends, however it ends.
-struct Supervision;
-
-impl Supervision {
-    fn start() -> Result<Self> {
-        process::adopt_orphans();
-        process::stop_on_signals().map(|()| Self)
-    }
-}
-
-impl Drop for Supervision {
-    fn drop(&mut self) {
-        process::end_descendants();
-    }
-}
-
 pub fn run(args: &RunArgs) -> Result<Exit> {
-    let started = Instant::now();
-    let draft = args.experiment.draft()?;
+    let mut draft = args.experiment.draft()?;
     let path = args.output.clone().unwrap_or_else(fresh_name);
     if path.symlink_metadata().is_ok() {
         return Err(Writer::exists(&path));
     }
-    let _supervision = Supervision::start()?;
-    let experiment = complete(draft, args)?;
-    args.report.check(&Dataset::from(&experiment.outline()))?;
-    let mut stage = Stage::new(&experiment)?;
-    let mut progress = Progress::new();
-    stage.look_for_other_runs(&experiment.targets, None, &mut progress)?;
-    if !args.dry_run {
-        stage.check_effect(&experiment)?;
-        stage.check(args.consent, &mut progress)?;
-    }
-    let changes = stage.describe(&experiment)?;
-    if args.dry_run {
-        if let Err(Error { message, hint, .. }) = stage.check_effect(&experiment) {
-            progress.log(&format!(
-                "This run would be refused. {message}: {}",
-                hint.unwrap_or_default()
-            ));
+    let (flags, consent) = (&args.experiment, args.consent);
+    let study = flags.study.is_some() && flags.vary.is_empty() && !draft.breakdown;
+    let plan = |controller: &Controller| {
+        if study && draft.targets.vm.is_none() {
+            let host = controller.inspect(&draft.targets.on)?.host;
+            let reboots = consent.allow_reboot || args.dry_run;
+            draft.choose_pti_switch(&host, consent.allow_system_changes, reboots)?;
         }
-        return output::print(&printable_lines(&plan::render(&experiment, &changes)))
-            .map(|()| Exit::Done);
+        Run::plan(draft, controller, |experiment, host| {
+            if experiment.design == Design::OneAtATime && !args.dry_run {
+                output::log(&inspect_text::summary(&Inspection::of(host)));
+            }
+            args.report.check(&Dataset::from(&experiment.outline()))
+        })
+    };
+    if args.dry_run {
+        let (experiment, changes) =
+            supervised(consent, |controller| plan(controller)?.preview()).map_err(Ended::error)?;
+        output::print(&printable_lines(&plan::render(&experiment, &changes)))?;
+        return Ok(Exit::Done);
     }
-    let (writer, saved) = run::create(&path, &experiment, &mut progress)?;
-    progress.log(&format!(
-        "Budget: {}. Results: {}",
-        Budget::of(&experiment),
-        path.display()
-    ));
-    go(
-        stage,
-        saved,
-        writer,
-        progress,
-        started,
-        args.consent,
-        &args.report,
-    )
+    drive(consent, &args.report, |controller| {
+        plan(controller)?.start(&path, args.report.words())
+    })
 }
 
 pub fn resume(args: &ResumeArgs) -> Result<Exit> {
-    let started = Instant::now();
     let path = std::path::absolute(&args.results).bad_input("find the results file")?;
-    let mut writer = Writer::reopen(&path)?;
-    let so_far = writer.contents();
+    let results = Writer::reopen(&path)?;
+    let so_far = results.contents();
     args.report.check(&so_far.data)?;
     if so_far.done {
         output::log("This run is complete.");
         return args.report.print(&so_far.data);
     }
-    let mut saved =
-        Saved::load(&so_far.header).map_err(|error| error.at(args.results.display()))?;
-    let folder = Path::new(&saved.folder);
-    std::env::set_current_dir(folder).cannot(format_args!(
-        "enter {}, where the run was started",
-        folder.display()
-    ))?;
-    if let Some(path) = &saved.path {
-        // SAFETY: no other thread has been started yet.
-        unsafe { std::env::set_var("PATH", path) };
-    }
-    let _supervision = Supervision::start()?;
-    let mut progress = Progress::new();
-    let rounds = so_far.rounds;
-    let mut take_up = || {
-        let mut stage = Stage::new(&saved.experiment)?;
-        stage.look_for_other_runs(&saved.experiment.targets, Some(&saved.id), &mut progress)?;
-        stage.recall(&saved);
-        stage.check(args.consent, &mut progress).map(|()| stage)
-    };
-    let stage = match take_up() {
-        Ok(stage) => stage,
-        Err(failure) => {
-            let (saved, writer) = (&mut saved, &mut writer);
-            return stopped(run::abandon(
-                failure,
-                args.consent,
-                saved,
-                writer,
-                &mut progress,
-            ));
-        }
-    };
-    progress.log(&format!(
-        "Going on after {}. Budget for the whole run: {}.",
-        count(rounds, "complete round"),
-        Budget::of(&saved.experiment)
-    ));
-    go(
-        stage,
-        saved,
-        writer,
-        progress,
-        started,
-        args.consent,
-        &args.report,
-    )
+    drive(args.consent, &args.report, |controller| {
+        Run::resume(results, args.report.words(), controller)
+    })
 }
 
-fn complete(mut draft: Draft, args: &RunArgs) -> Result<Experiment> {
-    let study =
-        args.experiment.study.is_some() && args.experiment.vary.is_empty() && !draft.breakdown;
-    if study && draft.targets.vm.is_none() {
-        let host = Stage::survey(&draft, false)?;
-        draft.choose_pti_switch(
-            &host,
-            args.consent.allow_system_changes,
-            args.consent.allow_reboot || args.dry_run,
-        )?;
-    }
-    let host = if draft.depends_on_host() {
-        Stage::survey(&draft, true)?
-    } else {
-        HostState::default()
-    };
-    if draft.is_bare() && !args.dry_run {
-        output::log(&inspect_text::summary(&Inspection::of(&host)));
-    }
-    draft.complete(&host)
+/// Ends whatever `work` leaves running below us.
+fn supervised<T>(consent: Consent, work: impl FnOnce(&Controller) -> Flow<T>) -> Flow<T> {
+    process::adopt_orphans();
+    let done = work(&Progress::controller(consent)?);
+    process::end_descendants();
+    done
 }
 
-fn go(
-    stage: Stage,
-    mut saved: Saved,
-    mut writer: Writer,
-    mut progress: Progress,
-    started: Instant,
+fn drive(
     consent: Consent,
     report: &ReportFlags,
+    start: impl FnOnce(&Controller) -> Flow<Run>,
 ) -> Result<Exit> {
-    saved.report_flags = report.words();
-    let ran = run::run(stage, &mut saved, &mut writer, &mut progress, started);
-    drop(progress);
-    let (Contents { data, rounds, .. }, path) = (writer.contents(), writer.path().display());
-    let complete = count(rounds, "complete round");
-    let resume = consent.resume_command(writer.path());
-    match ran {
-        Ok(()) => report.print(data),
-        Err(error) if error.kind == ErrorKind::Rebooting => stopped(error),
-        Err(error) if error.kind == ErrorKind::Interrupted => {
-            if *rounds > 0 {
-                report.print(data)?;
+    match supervised(consent, |controller| Ok(start(controller)?.drive())) {
+        Ok((Ended::Rebooting(next), _)) | Err(Ended::Rebooting(next)) => {
+            output::log(&printable_lines(&next));
+            Ok(Exit::Interrupted)
+        }
+        Ok((Ended::Interrupted, results)) => {
+            let (so_far, resume) = (results.contents(), consent.resume_command(results.path()));
+            if so_far.rounds > 0 {
+                report.print(&so_far.data)?;
             }
+            let complete = count(so_far.rounds, "complete round");
             output::log(&format!(
                 "Interrupted after {complete}. `{resume}` goes on."
             ));
             Ok(Exit::Interrupted)
         }
-        Err(error) if error.resumable => Err(error),
-        Err(error) if *rounds > 0 || saved.experiment.reboots() => {
-            output::log(&format!(
-                "{path} holds {complete}: `spectax report` shows what there is, and `{resume}` goes on."
-            ));
-            Err(error)
-        }
-        Err(error) => {
-            // A file with no round in it would only block the next try.
-            let _ = std::fs::remove_file(writer.path());
-            saved.remove();
-            Err(error)
-        }
+        Ok((ended @ Ended::Failed(_), _)) | Err(ended) => Err(ended.error()),
+        Ok((_, results)) => report.print(&results.contents().data),
     }
-}
-
-/// A reboot of this machine stops the run, but is no failure.
-fn stopped(error: Error) -> Result<Exit> {
-    if error.kind != ErrorKind::Rebooting {
-        return Err(error);
-    }
-    output::log(&printable_lines(&error.message));
-    Ok(Exit::Interrupted)
 }
 
 /// The last part keeps apart two runs that start in one second.

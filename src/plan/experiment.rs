@@ -77,6 +77,12 @@ impl Experiment {
             .any(|factor| factor.kind().scope() == Scope::Boot)
     }
 
+    /// The workloads before whose runs the caches are dropped.
+    pub fn cold(&self) -> impl Iterator<Item = &Spec> {
+        let drops = |spec: &&Spec| spec.custom.as_ref().is_some_and(|own| own.drop_caches);
+        self.workloads.iter().filter(drops)
+    }
+
     /// The workloads that the user asked for.
     pub fn subjects(&self) -> impl Iterator<Item = &Spec> {
         self.workloads

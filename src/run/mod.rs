@@ -1,113 +1,204 @@
-//! Runs an experiment round by round. It works out what to do next from the results file alone,
-//! because a reboot of the local machine ends the controller.
+//! The controller. A run works out what to do next from its files alone, because a reboot of the
+//! local machine ends the process.
 
+mod agent;
+mod controller;
 mod effect;
-mod ledger;
+mod ended;
+mod guests;
+mod machines;
+#[cfg(test)]
+mod model;
 mod others;
 mod reboots;
+mod recorder;
+pub mod restore;
 mod rounds;
 mod saved;
-mod stage;
 mod switches;
-pub mod target;
+mod target;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
-use std::time::{Duration, Instant, SystemTime};
+use std::rc::Rc;
+use std::time::Instant;
 
-pub use reboots::abandon;
-pub use saved::Saved;
-pub use stage::Stage;
+pub use controller::{Consent, Controller, Event};
+pub use ended::{Cancel, Ended, Flow};
 
-use crate::agent::Hello;
-use crate::error::{Error, Result};
-use crate::plan::Experiment;
-use crate::record::results::{self, Header, Record, Writer};
+use crate::agent::machine::Root;
+use crate::error::Result;
+use crate::host::HostState;
+use crate::plan::schedule::Budget;
+use crate::plan::{Draft, Experiment};
+use crate::prose::count;
+use crate::record::results::{Record, Writer};
+use machines::Machines;
+use reboots::{RebootState, Reboots};
+use saved::RunFiles;
 
-/// What the user allowed on this command line. It is never read from a file.
-#[derive(Debug, Clone, Copy, Default, clap::Args)]
-pub struct Consent {
-    /// Let system factors change the target's settings; they are restored at the end
-    #[arg(long)]
-    pub allow_system_changes: bool,
-    /// Let boot factors reboot the target into one-shot entries; it ends in its default boot
-    #[arg(long)]
-    pub allow_reboot: bool,
-}
-
-impl Consent {
-    /// As the user gave them.
-    fn flags(self) -> Vec<&'static str> {
-        let reboot = self.allow_reboot.then_some("--allow-reboot");
-        let system = self
-            .allow_system_changes
-            .then_some("--allow-system-changes");
-        reboot.into_iter().chain(system).collect()
-    }
-
-    pub fn resume_command(self, results: &Path) -> String {
-        let path = results.to_string_lossy();
-        let words = ["spectax", "resume", &path].into_iter().chain(self.flags());
-        shlex::try_join(words).unwrap_or_default()
-    }
-}
-
-/// Whoever watches the run. It is called only between timed stretches.
-pub trait Observer {
-    fn log(&mut self, line: &str);
-    fn progress(&mut self, spent: Duration, left: Duration, doing: &str);
-}
-
-/// Starts the results file of a new run, and the private state that `resume` needs.
-pub fn create(
-    path: &Path,
-    experiment: &Experiment,
-    observer: &mut dyn Observer,
-) -> Result<(Writer, Saved)> {
-    let saved = Saved::new(experiment)?;
-    if let Err(error) = saved.store() {
-        observer.log(&format!("This run cannot be resumed: {error}"));
-    }
-    let Hello { version, linkage } = Hello::mine();
-    let header = Header {
-        version: results::VERSION,
-        tool: version,
-        id: saved.id.clone(),
-        started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
-        seed: experiment.seed,
-        linkage,
-        experiment: experiment.outline(),
-    };
-    let writer = Writer::create(path, header).inspect_err(|_| saved.remove())?;
-    Ok((writer, saved))
-}
-
-/// Runs the rounds that are still to do, and returns the targets to their original state
-/// whatever happens. A hard budget counts from `started`.
-pub fn run(
-    mut stage: Stage,
-    saved: &mut Saved,
-    writer: &mut Writer,
-    observer: &mut dyn Observer,
-    started: Instant,
-) -> Result<()> {
-    let ran = rounds::run(&mut stage, saved, writer, observer, started);
-    let synced = writer.sync();
-    let left = stage.leave(ran.as_ref().err(), saved, writer, observer);
-    let reason = match (ran, left) {
-        (Ok(reason), Ok(())) => reason,
-        (Err(error), Ok(())) | (Ok(_), Err(error)) => return Err(error),
-        // The state of the machine matters more than why the run stopped.
-        (Err(cause), Err(error)) => {
-            return Err(Error {
-                message: format!("{cause}\nand then {error}"),
-                ..error
-            });
+impl Controller {
+    /// For real machines. A hard budget counts from now.
+    pub fn new(consent: Consent, cancel: Cancel, listener: impl Fn(&Event) + 'static) -> Self {
+        let root = Root::current();
+        Self {
+            world: Rc::new(target::RealWorld(root.clone())),
+            root,
+            state_folder: saved::state_folder(),
+            consent,
+            cancel,
+            listener: Rc::new(listener),
         }
-    };
-    synced?;
-    writer.append(Record::Done {
-        reason: reason.to_owned(),
-    })?;
-    saved.remove();
-    Ok(())
+    }
+
+    /// For a command that only asks questions.
+    pub fn asking() -> Self {
+        Self::new(Consent::default(), Cancel::default(), |_| {})
+    }
+}
+
+/// One experiment, from its first connection to the machine's return to its original state.
+/// It has `Files` from its start on.
+pub struct Run<Files = RunFiles> {
+    controller: Controller,
+    experiment: Experiment,
+    machines: Machines,
+    /// A hard budget counts from here.
+    began: Instant,
+    files: Files,
+}
+
+impl Run<()> {
+    /// Completes the draft from the state of its target, and connects to every machine. Changes
+    /// nothing. `surveyed` sees that state if the draft left the factors to it.
+    pub fn plan(
+        draft: Draft,
+        controller: &Controller,
+        surveyed: impl FnOnce(&Experiment, &HostState) -> Result<()>,
+    ) -> Flow<Self> {
+        let began = controller.world.now();
+        let host = match draft.depends_on_host() {
+            true => machines::survey(&draft, controller)?,
+            false => HostState::default(),
+        };
+        let experiment = draft.complete(&host)?;
+        surveyed(&experiment, &host)?;
+        Ok(Self {
+            machines: Machines::connect(&experiment, None, controller)?,
+            controller: controller.clone(),
+            experiment,
+            began,
+            files: (),
+        })
+    }
+
+    /// Every change and boot that the run would make.
+    pub fn preview(mut self) -> Flow<(Experiment, Vec<String>)> {
+        self.machines.survey_boot(&self.experiment, None)?;
+        let changes = self.machines.describe(&self.experiment)?;
+        if let Err(error) = effect::check_beforehand(&self.experiment, self.machines.host()) {
+            let hint = error.hint.as_deref().unwrap_or_default();
+            (self.controller).notice(format!("This run would be refused. {error}: {hint}"));
+        }
+        Ok((self.experiment, changes))
+    }
+
+    /// Refuses what the user has not allowed or the target cannot do, and makes the run's files.
+    pub fn start(mut self, results: &Path, report_flags: Vec<String>) -> Flow<Run> {
+        let (experiment, controller) = (self.experiment, self.controller);
+        // Not for a resumed run, which may be in a trial boot, and that shows no default state.
+        effect::check_beforehand(&experiment, self.machines.host())?;
+        self.machines.check(&experiment, None)?;
+        self.machines.describe(&experiment)?;
+        let files = RunFiles::create(results, &experiment, report_flags, &controller)?;
+        let (budget, path) = (Budget::of(&experiment), results.display());
+        controller.notice(format!("Budget: {budget}. Results: {path}"));
+        Ok(Run {
+            controller,
+            experiment,
+            machines: self.machines,
+            began: self.began,
+            files,
+        })
+    }
+}
+
+impl Run {
+    pub fn resume(
+        results: Writer,
+        report_flags: Vec<String>,
+        controller: &Controller,
+    ) -> Flow<Self> {
+        let (began, path) = (controller.world.now(), results.path().to_owned());
+        let (mut files, state) =
+            RunFiles::open(results, controller).map_err(|error| error.at(path.display()))?;
+        files.enter_folder()?;
+        let experiment = files.saved.experiment.clone();
+        // At rest, the machine may have been updated since, and is surveyed anew.
+        let state = state.filter(|state| !state.is_at_rest());
+        let take_up = |state: Option<RebootState>| {
+            let mut machines = Machines::connect(&experiment, Some(&files.saved.id), controller)?;
+            machines.check(&experiment, state).map(|()| machines)
+        };
+        let machines = match take_up(state.clone()) {
+            Ok(machines) => machines,
+            Err(ended) => return Err(Reboots::abandon(ended, state, &mut files, controller)),
+        };
+        controller.notice(format!(
+            "Going on after {}. Budget for the whole run: {}.",
+            count(files.so_far().rounds, "complete round"),
+            Budget::of(&experiment)
+        ));
+        files.saved.report_flags = report_flags;
+        Ok(Self {
+            controller: controller.clone(),
+            experiment,
+            machines,
+            began,
+            files,
+        })
+    }
+
+    /// Runs the rounds that are still to do, and returns the targets to their original state
+    /// whatever happens.
+    pub fn drive(mut self) -> (Ended, Writer) {
+        let mut ended = rounds::run(
+            &self.experiment,
+            &mut self.machines,
+            &mut self.files,
+            &self.controller,
+            self.began,
+        );
+        let mut files = self.files;
+        let synced = files.results.sync();
+        if let Err(later) = self.machines.leave(&ended, &mut files) {
+            ended = ended.and_then(later);
+        }
+        if let Some(reason) = ended.completion().map(str::to_owned) {
+            match synced.and_then(|()| files.record(Record::Done { reason })) {
+                Ok(()) => files.remove_private(),
+                Err(error) => ended = error.into(),
+            }
+        }
+        let (path, rounds) = (files.results.path(), files.so_far().rounds);
+        match &ended {
+            Ended::Failed(error) if error.resumable => {}
+            Ended::Failed(_) if rounds > 0 || self.experiment.reboots() => {
+                self.controller.notice(format!(
+                    "{} holds {}: `spectax report` shows what there is, and `{}` goes on.",
+                    path.display(),
+                    count(rounds, "complete round"),
+                    files.resume_command()
+                ));
+            }
+            Ended::Failed(_) => {
+                // A file with no round in it would only block the next try.
+                let _ = std::fs::remove_file(path);
+                files.remove_private();
+            }
+            _ => {}
+        }
+        (ended, files.results)
+    }
 }

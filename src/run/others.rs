@@ -1,16 +1,13 @@
 //! What other runs are doing, or have done, to a machine.
 
-use super::Observer;
+use super::agent::Agent;
+use super::controller::Controller;
+use super::ended::{Ended, Flow};
 use crate::agent::machine::Pending;
-use crate::agent::{Request, SystemRequest};
-use crate::error::{Error, ErrorKind, Result};
+use crate::agent::protocol::ListPending;
+use crate::error::Error;
 use crate::plan::Machine;
 use crate::record::{Code, Warning};
-use crate::run::target::Agent;
-
-fn pending(agent: &mut Agent) -> Result<Pending> {
-    agent.call(&Request::System(SystemRequest::Pending))
-}
 
 /// Refuses a machine that another run is changing, and warns of what one has left changed.
 /// `run` is the id of the run that is being resumed.
@@ -18,18 +15,17 @@ pub fn look(
     machine: &Machine,
     agent: &mut Agent,
     run: Option<&str>,
-    observer: &mut dyn Observer,
-) -> Result<Option<Warning>> {
-    let pending = match pending(agent) {
-        Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
-        Err(error) => {
-            observer.log(&format!("warning: {machine} may be left changed: {error}"));
+    controller: &Controller,
+) -> Flow<Option<Warning>> {
+    let pending = match agent.call(ListPending {}) {
+        Err(Ended::Failed(error)) => {
+            controller.notice(format!("warning: {machine} may be left changed: {error}"));
             return Ok(None);
         }
-        Ok(pending) => pending,
+        pending => pending?,
     };
     if pending.busy {
-        return Err(Pending::busy_error(machine));
+        return Err(Pending::busy_error(machine).into());
     }
     if pending.changes.is_empty() || run == Some(&pending.run) {
         return Ok(None);
@@ -38,7 +34,7 @@ pub fn look(
         true => " That run may still be going, and reboot it under this one.",
         false => "",
     };
-    observer.log(&format!(
+    controller.notice(format!(
         "warning: an earlier run has left {machine} changed, and maybe less protected.{or_going} `{}` will:\n  {}",
         machine.restore_command(&pending),
         pending.changes.join("\n  ")
@@ -51,12 +47,13 @@ pub fn look(
 }
 
 /// A run that changes nothing holds no lock, so it looks after each workload.
-pub fn still_alone(agent: &mut Agent) -> Result<()> {
-    if pending(agent).is_ok_and(|pending| pending.busy) {
+pub fn still_alone(agent: &mut Agent) -> Flow<()> {
+    if (agent.call(ListPending {})).is_ok_and(|pending| pending.busy) {
         return Err(Error::failed(
             "another spectax run has begun to change the machine, so this round was not recorded",
         )
-        .hint("go on when that run has ended"));
+        .hint("go on when that run has ended")
+        .into());
     }
     Ok(())
 }

@@ -1,135 +1,140 @@
-//! The loop over rounds, stops and workloads.
+//! The loop over rounds, batches and workloads.
 
 use std::time::{Duration, Instant};
 
-use super::ledger::Ledger;
-use super::{Observer, Saved, Stage, effect};
+use super::controller::{Controller, Event};
+use super::effect;
+use super::ended::{Ended, Flow};
+use super::machines::Machines;
+use super::recorder::Recorder;
+use super::saved::RunFiles;
 use crate::agent::factor::process::Treatment;
-use crate::agent::process;
 use crate::agent::workload::Visit;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::Experiment;
-use crate::plan::schedule::{self, Budget, Pace, Stop};
-use crate::record::results::{Reading, Record, Round, Writer};
+use crate::plan::schedule::{self, Batch, Budget, Pace};
+use crate::record::results::{Reading, Record, Round};
 use crate::record::{Code, Warning};
 
 struct Rounds<'a> {
     experiment: &'a Experiment,
-    stage: &'a mut Stage,
-    ledger: Ledger<'a>,
-    observer: &'a mut dyn Observer,
+    machines: &'a mut Machines,
+    recorder: Recorder<'a>,
+    controller: &'a Controller,
     budget: Budget,
     pace: Pace,
     started: Instant,
+    /// The end of a hard budget.
+    deadline: Option<Instant>,
     /// Seconds that the run had taken before it was resumed.
     earlier: f64,
     /// Seconds spent before the round under way.
     round_began: f64,
 }
 
-/// Returns why the run ended.
 pub fn run(
-    stage: &mut Stage,
-    saved: &mut Saved,
-    writer: &mut Writer,
-    observer: &mut dyn Observer,
+    experiment: &Experiment,
+    machines: &mut Machines,
+    files: &mut RunFiles,
+    controller: &Controller,
     started: Instant,
-) -> Result<&'static str> {
-    let experiment = &saved.experiment.clone();
-    let (budget, earlier) = (Budget::of(experiment), writer.contents().seconds);
-    let pace = Pace::new(experiment, budget.rounds.is_some());
-    stage.deadline = budget
-        .cap
-        .map(|cap| started + Duration::from_secs_f64((cap - earlier).max(0.0)));
+) -> Ended {
+    let (budget, earlier) = (Budget::of(experiment), files.so_far().seconds);
+    let left = |cap: f64| Duration::from_secs_f64((cap - earlier).max(0.0));
     let mut rounds = Rounds {
         experiment,
-        stage,
-        ledger: Ledger::new(experiment, writer),
-        observer,
+        machines,
+        recorder: Recorder::new(experiment, files),
+        controller,
+        pace: Pace::new(experiment, budget.rounds.is_some()),
+        deadline: budget.cap.map(|cap| started + left(cap)),
         budget,
-        pace,
         started,
         earlier,
         round_began: earlier,
     };
-    let ended = rounds.all(saved);
-    let noted = rounds.ledger.note_noise();
-    match ended {
-        Err(error) if error.kind == ErrorKind::Interrupted && !process::stopping() => {
-            rounds.out_of_time()
+    let (Ok(ended) | Err(ended)) = rounds.all();
+    match (rounds.recorder.note_noise(), ended) {
+        (_, Ended::BudgetSpent) if rounds.recorder.so_far().rounds == 0 => {
+            Error::failed("the budget ran out before the first round was complete")
+                .hint("raise --budget, or give --rounds in its place")
+                .into()
         }
-        ended => ended.and_then(|reason| noted.map(|()| reason)),
+        (Err(error), ended) if ended.completion().is_some() => error.into(),
+        (_, ended) => ended,
     }
 }
 
 impl Rounds<'_> {
-    fn all(&mut self, saved: &mut Saved) -> Result<&'static str> {
-        self.ledger.warn_all(effect::caveats(self.experiment))?;
-        for (index, error) in self.stage.unsupported().to_vec() {
+    fn all(&mut self) -> Flow<Ended> {
+        self.recorder.warn_all(effect::caveats(self.experiment))?;
+        let obstacles = std::mem::take(&mut self.machines.obstacles);
+        for (index, error) in obstacles.unsupported {
             self.give_up(index, error)?;
         }
+        self.recorder.warn_all(obstacles.left_changed)?;
         let mut last = 0.0;
         loop {
-            for goal in self.pace.new_goals(self.ledger.so_far()) {
-                self.ledger.append(goal)?;
+            for goal in self.pace.new_goals(self.recorder.so_far()) {
+                self.recorder.files.record(goal)?;
             }
-            let so_far = self.ledger.so_far();
+            let so_far = self.recorder.so_far();
             let due = self.pace.due(so_far);
             if due.is_empty() {
-                return Ok("precision");
+                return Ok(Ended::Precise);
             }
-            if so_far.stops == 0
+            if so_far.batches == 0
                 && so_far.rounds > 0
                 && !self.budget.allows(so_far.rounds, self.spent(), last)
             {
                 return Ok(if self.budget.rounds == Some(so_far.rounds) {
-                    "rounds"
+                    Ended::AllRounds
                 } else {
-                    "budget"
+                    Ended::BudgetSpent
                 });
             }
             self.round_began = self.spent();
-            self.round(&due, saved)?;
+            self.round(&due)?;
             last = self.spent() - self.round_began;
         }
     }
 
-    fn round(&mut self, due: &[usize], saved: &mut Saved) -> Result<()> {
-        let (number, done) = (self.ledger.so_far().rounds, self.ledger.so_far().stops);
-        let stops = schedule::stops(self.experiment, number);
-        for (index, stop) in stops.iter().enumerate().skip(done) {
-            let before = Instant::now();
-            let readings = self.stop(stop, due, saved)?;
+    fn round(&mut self, due: &[usize]) -> Flow<()> {
+        let (number, done) = (
+            self.recorder.so_far().rounds,
+            self.recorder.so_far().batches,
+        );
+        let batches = schedule::batches(self.experiment, number);
+        for (index, batch) in batches.iter().enumerate().skip(done) {
+            let before = self.spent();
+            let readings = self.batch(batch, due)?;
             let part = Round {
                 number,
-                seconds: before.elapsed().as_secs_f64(),
+                seconds: self.spent() - before,
                 readings,
             };
-            if index + 1 < stops.len() {
-                self.ledger.append(Record::Stop(part))?;
+            if index + 1 < batches.len() {
+                self.recorder.files.record(Record::Batch(part))?;
                 continue;
             }
             if number == 0 {
-                effect::check_states(self.experiment, &self.ledger.so_far().data)?;
+                effect::check_states(self.experiment, &self.recorder.so_far().data)?;
             }
-            self.ledger.note_side_effects()?;
-            self.ledger.append(Record::Round(part))?;
+            self.recorder.note_side_effects()?;
+            self.recorder.files.record(Record::Round(part))?;
         }
         Ok(())
     }
 
-    fn stop(&mut self, stop: &Stop, due: &[usize], saved: &mut Saved) -> Result<Vec<Reading>> {
+    fn batch(&mut self, batch: &Batch, due: &[usize]) -> Flow<Vec<Reading>> {
         if self.experiment.boots() {
             let levels = self
                 .experiment
-                .labels(stop.guest.as_ref().unwrap_or(&stop.machine));
+                .labels(batch.guest.as_ref().unwrap_or(&batch.machine));
             self.show(&format!("booting {levels}"));
         }
-        let round = self.ledger.so_far().rounds;
-        let proven = self
-            .stage
-            .enter(stop, round, saved, self.ledger.writer(), self.observer)?;
-        self.ledger.arrived(stop, &proven)?;
+        let proven = (self.machines).enter(batch, self.deadline, self.recorder.files)?;
+        self.recorder.arrived(batch, &proven)?;
         let mut readings = Vec::new();
         for &index in due {
             if self.pace.is_dropped(index) {
@@ -137,7 +142,7 @@ impl Rounds<'_> {
             }
             let spec = &self.experiment.workloads[index];
             self.show(&spec.name);
-            let (variants, seed) = stop.visit(index);
+            let (variants, seed) = batch.visit(index);
             let treatments = variants
                 .iter()
                 .map(|variant| Treatment::of(&self.experiment.variants[*variant]))
@@ -148,16 +153,17 @@ impl Rounds<'_> {
                 effort: self.budget.effort,
                 pin: self.experiment.options.pin.clone(),
             };
-            let before = Instant::now();
-            match self.stage.measure(spec, visit) {
+            let before = self.spent();
+            match self.machines.measure(spec, visit, self.deadline) {
                 Ok(measured) => {
-                    readings.extend(self.ledger.measured(spec, &variants, &proven, measured)?)
+                    readings.extend(self.recorder.measured(spec, &variants, &proven, measured)?)
                 }
-                Err(error) if error.kind == ErrorKind::Unsupported => self.give_up(index, error)?,
-                Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
-                Err(error) => return Err(error.at(format_args!("workload {}", spec.name))),
+                Err(Ended::Failed(error)) if error.kind == ErrorKind::Unsupported => {
+                    self.give_up(index, error)?
+                }
+                Err(ended) => return Err(ended.at(format_args!("workload {}", spec.name))),
             }
-            self.pace.spent(index, before.elapsed().as_secs_f64());
+            self.pace.spent(index, self.spent() - before);
         }
         Ok(readings)
     }
@@ -174,27 +180,17 @@ impl Rounds<'_> {
             .map(|hint| format!(" ({hint})"))
             .unwrap_or_default();
         let message = format!("{name} cannot run here: {error}{hint}");
-        self.observer.log(&message);
-        self.ledger
+        self.controller.notice(&message);
+        self.recorder
             .warn_all([Warning::new(Code::NotMeasured, message).of_workload(name)])
     }
 
-    fn out_of_time(&self) -> Result<&'static str> {
-        if self.ledger.so_far().rounds > 0 {
-            return Ok("budget");
-        }
-        Err(
-            Error::failed("the budget ran out before the first round was complete")
-                .hint("raise --budget, or give --rounds in its place"),
-        )
-    }
-
     fn spent(&self) -> f64 {
-        self.earlier + self.started.elapsed().as_secs_f64()
+        self.earlier + (self.controller.world.now() - self.started).as_secs_f64()
     }
 
     fn show(&mut self, doing: &str) {
-        let (so_far, spent) = (self.ledger.so_far(), self.spent());
+        let (so_far, spent) = (self.recorder.so_far(), self.spent());
         // The pace is that of the whole rounds: the one under way would make it look slower.
         let mut left = self.budget.left(so_far.rounds, self.round_began);
         if let Some(last) = self.pace.last_round(so_far) {
@@ -203,10 +199,10 @@ impl Rounds<'_> {
         }
         left -= spent - self.round_began;
         let duration = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default();
-        self.observer.progress(
-            duration(spent),
-            duration(left),
-            &format!("round {}: {doing}", so_far.rounds + 1),
-        );
+        (self.controller.listener)(&Event::Progress {
+            spent: duration(spent),
+            left: duration(left),
+            doing: format!("round {}: {doing}", so_far.rounds + 1),
+        });
     }
 }

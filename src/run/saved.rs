@@ -1,105 +1,182 @@
-//! The private half of a run: commands, paths and hosts. Only this, never a results file, can make
-//! spectax run anything.
+//! A run's two files. The private one has its commands, paths and hosts: only that, never a results
+//! file, can make spectax run anything.
 
+use std::ffi::OsString;
 use std::fs::DirBuilder;
 use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::reboots::Course;
+use super::controller::{Controller, Event};
+use super::reboots::RebootState;
+use crate::agent::protocol::Hello;
 use crate::error::{Context, Error, Result};
 use crate::plan::Experiment;
 use crate::random;
-use crate::record::results::Header;
+use crate::record::results::{self, Contents, Header, Record, Writer};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Saved {
     pub id: String,
     /// Where the run was started, and its commands run.
-    pub folder: std::ffi::OsString,
+    pub folder: OsString,
     /// The PATH then, so that a command means the same program later.
-    pub path: Option<std::ffi::OsString>,
+    path: Option<OsString>,
     pub experiment: Experiment,
     /// For the report that ends a run which goes on by itself.
     pub report_flags: Vec<String>,
-    /// From the first reboot on.
-    pub course: Option<Course>,
 }
 
-impl Saved {
-    pub fn new(experiment: &Experiment) -> Result<Self> {
-        let folder = std::env::current_dir()
-            .cannot("find the current folder")?
-            .into();
-        Ok(Self {
+/// The private file.
+#[derive(Serialize, Deserialize)]
+struct Private<S, R> {
+    #[serde(flatten)]
+    saved: S,
+    #[serde(rename = "course")]
+    reboots: Option<R>,
+}
+
+pub struct RunFiles {
+    controller: Controller,
+    pub saved: Saved,
+    pub results: Writer,
+}
+
+impl RunFiles {
+    pub fn create(
+        path: &Path,
+        experiment: &Experiment,
+        report_flags: Vec<String>,
+        controller: &Controller,
+    ) -> Result<Self> {
+        let folder = std::env::current_dir().cannot("find the current folder")?;
+        let saved = Saved {
             id: format!("{:016x}", random::number()),
-            folder,
+            folder: folder.into(),
             path: std::env::var_os("PATH"),
             experiment: experiment.clone(),
-            report_flags: Vec::new(),
-            course: None,
-        })
+            report_flags,
+        };
+        let Hello { version, linkage } = Hello::mine();
+        let header = Header {
+            version: results::VERSION,
+            tool: version,
+            id: saved.id.clone(),
+            started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            seed: experiment.seed,
+            linkage,
+            experiment: experiment.outline(),
+        };
+        let files = Self {
+            controller: controller.clone(),
+            saved,
+            results: Writer::create(path, header)?,
+        };
+        if let Err(error) = files.save(None) {
+            controller.notice(format!("This run cannot be resumed: {error}"));
+        }
+        Ok(files)
     }
 
-    /// The state of the run that wrote `header`.
-    pub fn load(header: &Header) -> Result<Self> {
+    /// The run that wrote `results`, and where it stands among its reboots.
+    pub fn open(results: Writer, controller: &Controller) -> Result<(Self, Option<RebootState>)> {
         let not_ours = || {
             Error::usage("this run was not started by this user on this machine, so its commands and hosts are unknown")
                 .hint("`spectax report` shows the rounds that it has; resume it where it was started")
         };
+        let header = &results.contents().header;
         if header.id.is_empty() || !header.id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(not_ours());
         }
-        let path = path(&header.id)?;
+        let path = private_path(controller, &header.id)?;
         let text = std::fs::read(&path).map_err(|_| not_ours())?;
-        let saved: Self =
+        let Private::<Saved, _> { saved, reboots } =
             serde_json::from_slice(&text).bad_input(format_args!("read {}", path.display()))?;
         if saved.experiment.outline().variants != header.experiment.variants
             || saved.experiment.seed != header.seed
         {
             return Err(not_ours());
         }
-        Ok(saved)
+        let files = Self {
+            controller: controller.clone(),
+            saved,
+            results,
+        };
+        Ok((files, reboots))
     }
 
-    pub fn path(&self) -> Result<PathBuf> {
-        path(&self.id)
+    /// Gives this process the folder and the PATH that the run began with.
+    pub fn enter_folder(&self) -> Result<()> {
+        let Saved { folder, path, .. } = &self.saved;
+        std::env::set_current_dir(folder).cannot(format_args!(
+            "enter {}, where the run was started",
+            folder.display()
+        ))?;
+        if let Some(path) = path.as_ref().filter(|_| *path != std::env::var_os("PATH")) {
+            // SAFETY: a run is resumed before any other thread is started.
+            unsafe { std::env::set_var("PATH", path) };
+        }
+        Ok(())
     }
 
-    pub fn store(&self) -> Result<()> {
-        let (path, folder) = (path(&self.id)?, folder()?);
+    pub fn so_far(&self) -> &Contents {
+        self.results.contents()
+    }
+
+    /// The results file has the event first, so that nobody hears of a round that is not in it.
+    pub fn emit(&mut self, event: Event) -> Result<()> {
+        match &event {
+            Event::Record(record) => self.results.append(record)?,
+            Event::Rebooting { .. } => self.results.sync()?,
+            Event::Notice(_) | Event::Progress { .. } => {}
+        }
+        (self.controller.listener)(&event);
+        Ok(())
+    }
+
+    pub fn record(&mut self, record: Record) -> Result<()> {
+        self.emit(Event::Record(record))
+    }
+
+    pub fn resume_command(&self) -> String {
+        (self.controller.consent).resume_command(self.results.path())
+    }
+
+    pub fn private_path(&self) -> Result<PathBuf> {
+        private_path(&self.controller, &self.saved.id)
+    }
+
+    pub fn save(&self, reboots: Option<&RebootState>) -> Result<()> {
+        let (path, saved) = (self.private_path()?, &self.saved);
+        let folder = path.parent().unwrap_or(&path);
         let write = || {
-            DirBuilder::new()
-                .recursive(true)
-                .mode(0o700)
-                .create(&folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.write_all(&serde_json::to_vec(self)?)?;
+            (DirBuilder::new().recursive(true).mode(0o700)).create(folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(&serde_json::to_vec(&Private { saved, reboots })?)?;
             file.as_file().sync_all()?;
             file.persist(&path)?;
-            std::fs::File::open(&folder)?.sync_all()
+            std::fs::File::open(folder)?.sync_all()
         };
         write().cannot(format_args!("write {}", path.display()))
     }
 
-    pub fn remove(&self) {
+    pub fn remove_private(&self) {
         // Left behind, it is a few kilobytes that nothing points to.
-        let _ = path(&self.id).map(std::fs::remove_file);
+        let _ = self.private_path().map(std::fs::remove_file);
     }
 }
 
-fn folder() -> Result<PathBuf> {
-    let state = std::env::var_os("XDG_STATE_HOME")
-        .map(PathBuf::from)
-        .filter(|folder| folder.is_absolute());
-    let state = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    Ok(state
-        .ok_or_else(|| Error::failed("neither XDG_STATE_HOME nor HOME is set"))?
-        .join("spectax/runs"))
+pub fn state_folder() -> Option<PathBuf> {
+    let given = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+    let given = given.filter(|folder| folder.is_absolute());
+    given.or_else(|| Some(std::env::home_dir()?.join(".local/state")))
 }
 
-fn path(id: &str) -> Result<PathBuf> {
-    Ok(folder()?.join(format!("{id}.json")))
+fn private_path(controller: &Controller, id: &str) -> Result<PathBuf> {
+    let state = controller.state_folder.as_ref();
+    let state = state.ok_or_else(|| Error::failed("neither XDG_STATE_HOME nor HOME is set"))?;
+    Ok(state.join(format!("spectax/runs/{id}.json")))
 }

@@ -1,4 +1,4 @@
-//! Stopping: the flag that says so, and the end of every descendant.
+//! The end of an agent, which serves one controller and goes with it, and of every descendant.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,10 +19,14 @@ thread_local! {
     static UNDISTURBED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Ordinary code then unwinds and cleans up; a handler could not.
 pub fn stop_on_signals() -> Result<()> {
+    raise_on_signals(&STOPPING)
+}
+
+/// Ordinary code then unwinds and cleans up; a handler could not.
+pub fn raise_on_signals(flag: &Arc<AtomicBool>) -> Result<()> {
     for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, Arc::clone(&STOPPING)).cannot("handle signals")?;
+        signal_hook::flag::register(signal, Arc::clone(flag)).cannot("handle signals")?;
     }
     // Handled, so that a file size limit is a write error like a full disk.
     signal_hook::flag::register(SIGXFSZ, Arc::default()).cannot("handle signals")?;

@@ -22,7 +22,8 @@ pub use bundle::Bundle;
 pub use child::{Capture, Child, quote_end, run, run_for_stdout};
 pub use cpus::{Pinned, allowed_cpus, parse_cpus, pin};
 pub use family::{
-    adopt_orphans, descendants, end_descendants, stop, stop_on_signals, stopping, undisturbed,
+    adopt_orphans, descendants, end_descendants, raise_on_signals, stop, stop_on_signals, stopping,
+    undisturbed,
 };
 pub use kill_on_drop::KillOnDrop;
 pub use load::Load;

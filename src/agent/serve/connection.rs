@@ -8,8 +8,8 @@ use std::time::Duration;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::{Reply, Request};
 use crate::agent::process;
+use crate::agent::protocol::{Reply, Request, line};
 use crate::error::{Context, Result};
 
 pub struct Connection {
@@ -62,10 +62,8 @@ impl Connection {
     }
 
     pub fn send(&mut self, reply: &Reply) -> Result<()> {
-        let mut line = serde_json::to_vec(reply).cannot("encode a reply")?;
-        line.push(b'\n');
         std::io::stdout()
-            .write_all(&line)
+            .write_all(&line(reply)?)
             .cannot("reach the controller")
     }
 }

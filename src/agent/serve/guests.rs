@@ -2,16 +2,15 @@
 
 use std::io::Write;
 
-use serde::Serialize;
-
-use super::{Connection, Reply, Request, encode};
-use crate::agent::guest::{self, Guest, GuestBoot};
+use super::connection::Connection;
+use crate::agent::guest::{self, Guest};
 use crate::agent::process;
+use crate::agent::protocol::{BootGuest, Call, Greet, Reply, Request, line};
 use crate::error::{Context, Error, Result};
 
 /// Relays until the controller or the guest has gone, and returns the agent's last words.
-pub fn host(order: &GuestBoot, connection: &mut Connection) -> Error {
-    let relayed = relay(order, connection);
+pub fn host(call: &BootGuest, connection: &mut Connection) -> Error {
+    let relayed = relay(call, connection);
     // Or a request that is meant for the guest would be served on its host.
     process::stop();
     relayed
@@ -19,10 +18,10 @@ pub fn host(order: &GuestBoot, connection: &mut Connection) -> Error {
         .unwrap_or(Error::failed("the guest has ended"))
 }
 
-fn relay(order: &GuestBoot, connection: &mut Connection) -> Result<()> {
-    let (guest, booted) = guest::boot(order, &line(&Request::Hello)?)?;
+fn relay(call: &BootGuest, connection: &mut Connection) -> Result<()> {
+    let (guest, booted) = guest::boot(&call.order, &line(&Request::from(Greet {}))?)?;
     let requests = guest.requests()?;
-    connection.send(&Reply::Done(encode(booted)?))?;
+    connection.send(&Reply::Done(call.answer(booted)?))?;
     let replies = std::thread::Builder::new()
         .spawn(|| forward_replies(guest))
         .cannot("start a thread")?;
@@ -52,10 +51,4 @@ fn forward_replies(mut guest: Guest) -> Result<()> {
             }
         }
     }
-}
-
-fn line(message: &impl Serialize) -> Result<Vec<u8>> {
-    let mut line = serde_json::to_vec(message).cannot("encode a message")?;
-    line.push(b'\n');
-    Ok(line)
 }

@@ -2,24 +2,21 @@
 //! It is the only part that measures. When its input ends, it cleans up and exits.
 
 mod connection;
+mod custody;
 mod guests;
-mod reboots;
-mod switches;
 mod workloads;
 
-use serde::Serialize;
 use serde_json::Value;
 
-use super::protocol::{Hello, Measured, Reply, Request};
-pub use reboots::BootRequest;
-pub use switches::SystemRequest;
-
-use crate::agent::machine::Root;
-use crate::agent::process;
-use crate::error::{Context, Error, Result};
+use super::machine::boot::{self, Boot, Survey};
+use super::machine::{self, Change, Journal, Pending, Root};
+use super::protocol::{Call, Hello, Reply, Request};
+use super::workload::Whereabouts;
+use super::{guest, process};
+use crate::error::{Error, Result};
 use crate::host::HostState;
 use connection::Connection;
-use switches::Custody;
+use custody::Custody;
 use workloads::Workloads;
 
 /// Serves requests from stdin until it ends.
@@ -47,35 +44,48 @@ pub fn serve() -> Result<()> {
 
 #[derive(Default)]
 struct Server {
-    switches: Custody,
+    custody: Custody,
     workloads: Workloads,
 }
 
 impl Server {
     fn answer(&mut self, request: Request, connection: &mut Connection) -> Result<Value> {
+        let (Self { custody, workloads }, root) = (self, &Root::current());
         match request {
-            Request::Hello => encode(Hello::mine()),
-            Request::Inspect => encode(HostState::read(Root::current().folder())?),
-            Request::Locate => encode(crate::agent::workload::Whereabouts::here()?),
-            Request::System(request) => self.switches.answer(request),
-            Request::Boot(request) => reboots::answer(request, &mut self.switches),
-            Request::Check(workload) => encode(workload.build()?.check()?),
-            Request::Measure {
-                workload,
-                visit,
-                remote,
-            } => encode(
-                self.workloads
-                    .measure(&workload, &visit, connection, remote)?,
-            ),
-            Request::Assist { workload, job } => self.workloads.assist(&workload, job, connection),
-            Request::DescribeGuest(order) => encode(crate::agent::guest::describe(&order)?),
-            Request::BootGuest(order) => Err(guests::host(&order, connection)),
-            Request::Answer(_) => Err(Error::failed("the agent got an answer to no question")),
+            Request::Greet(call) => call.answer(Hello::mine()),
+            Request::Inspect(call) => call.answer(HostState::read(root.folder())?),
+            Request::Locate(call) => call.answer(Whereabouts::here()?),
+            Request::CheckWorkload(call) => call.answer(call.workload.build()?.check()?),
+            Request::Measure(call) => call.answer(workloads.measure(&call, connection)?),
+            Request::Assist(call) => workloads.assist(&call.workload, call.job, connection),
+            Request::DescribeGuest(call) => call.answer(guest::describe(&call.order)?),
+            Request::BootGuest(call) => Err(guests::host(&call, connection)),
+
+            Request::ListPending(call) => call.answer(Pending::read(root)?),
+            Request::Claim(call) => call.answer(custody.hold(|| Journal::claim(root, &call.run))?),
+            Request::TakeOver(call) => call.answer(custody.hold(|| Journal::take_over(root))?),
+            Request::Throwaway(call) => call.answer(custody.hold(|| Ok(Journal::in_memory(root)))?),
+            Request::Release(call) => {
+                custody.release();
+                call.answer(())
+            }
+            Request::CheckSwitches(call) => call.answer(call.switches.check(root)?),
+            Request::SetSwitches(call) => call.answer(custody.set(&call.switches)?),
+            Request::ProveSwitches(call) => call.answer(custody.prove(&call.switches)?),
+            Request::DropCaches(call) => call.answer(machine::drop_caches(custody.root()?)?),
+            Request::Restore(call) => {
+                let chosen = |change: &Change| change.is_switch() || !call.only_switches;
+                call.answer(custody.journal()?.undo(chosen)?)
+            }
+
+            Request::WhichBoot(call) => call.answer(Boot::read(root)?),
+            Request::SurveyBoot(call) => call.answer(Survey::take(root, call.by_hand)?),
+            Request::Arm(call) => call.answer(custody.arm(&call)?),
+            Request::Disarm(call) => call.answer(call.trials.0.disarm(custody.root()?)?),
+            Request::Attend(call) => call.answer(boot::attend(root, call.boot_timeout)?),
+            Request::Settle(call) => call.answer(boot::settle(root, call.limit)?),
+            Request::Reboot(call) => call.answer(custody.root().and_then(boot::reboot)),
+            Request::Helped(_) => Err(Error::failed("the agent got an answer to no question")),
         }
     }
-}
-
-fn encode(answer: impl Serialize) -> Result<Value> {
-    serde_json::to_value(answer).cannot("encode a reply")
 }

@@ -6,24 +6,20 @@ use std::collections::hash_map::Entry;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{Connection, Measured, Reply, Request};
+use super::connection::Connection;
 use crate::agent::guest::SharedRoot;
 use crate::agent::machine::Root;
 use crate::agent::process::Load;
-use crate::agent::workload::{Peers, Role, Site, Spec, Visit, Workload};
+use crate::agent::protocol::{Measure, Measured, Reply, Request};
+use crate::agent::workload::{Peers, Role, Site, Spec, Workload};
 use crate::error::{Context, Error, Result};
 
 #[derive(Default)]
 pub struct Workloads(HashMap<String, (Box<dyn Workload>, TempDir)>);
 
 impl Workloads {
-    pub fn measure(
-        &mut self,
-        spec: &Spec,
-        visit: &Visit,
-        connection: &mut Connection,
-        remote: Vec<Role>,
-    ) -> Result<Measured> {
+    pub fn measure(&mut self, call: &Measure, connection: &mut Connection) -> Result<Measured> {
+        let (spec, remote) = (&call.workload, call.remote.clone());
         let (workload, scratch) = self.get(spec)?;
         let mut site = Site {
             scratch: scratch.path(),
@@ -32,7 +28,7 @@ impl Workloads {
         // Built-in workloads keep their files in the scratch folder.
         let shared = spec.custom.as_ref().and_then(|_| SharedRoot::watch());
         let before = Load::now();
-        let mut outcomes = workload.measure(visit, &mut site)?;
+        let mut outcomes = workload.measure(&call.visit, &mut site)?;
         if let Some(warning) = shared.and_then(|shared| shared.warning(&spec.name)) {
             for outcome in &mut outcomes {
                 outcome.warnings.push(warning.clone());
@@ -106,7 +102,7 @@ impl ThroughController<'_> {
     fn pass_on(&mut self, role: Option<Role>, job: Value) -> Result<Value> {
         self.connection.send(&Reply::Ask { role, job })?;
         match self.connection.receive().ok_or_else(Error::interrupted)?? {
-            Request::Answer(answer) => answer,
+            Request::Helped(answer) => answer,
             _ => Err(Error::failed(
                 "the controller did not answer the agent's question",
             )),

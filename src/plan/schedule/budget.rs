@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use super::stops;
+use super::order::batches;
 use crate::plan::Experiment;
 use crate::prose::count;
 use crate::quantity::about;
@@ -128,13 +128,13 @@ fn boots_in_a_round(experiment: &Experiment) -> (usize, usize) {
     if !experiment.boots() {
         return (0, 0);
     }
-    let stops = stops(experiment, 0);
+    let batches = batches(experiment, 0);
     let reboots = if experiment.reboots() {
-        stops.chunk_by(|a, b| a.machine == b.machine).count()
+        batches.chunk_by(|a, b| a.machine == b.machine).count()
     } else {
         0
     };
-    let boots = stops.chunk_by(|a, b| (&a.machine, &a.guest) == (&b.machine, &b.guest));
+    let boots = batches.chunk_by(|a, b| (&a.machine, &a.guest) == (&b.machine, &b.guest));
     (
         reboots,
         boots.filter(|boot| boot[0].guest.is_some()).count(),

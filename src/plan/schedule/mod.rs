@@ -5,5 +5,5 @@ mod order;
 mod pace;
 
 pub use budget::Budget;
-pub use order::{Stop, stops};
+pub use order::{Batch, batches, switches_machine};
 pub use pace::Pace;

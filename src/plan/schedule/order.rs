@@ -10,7 +10,7 @@ use crate::record::Levels;
 
 /// One state of the machine, and the variants that are measured in it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Stop {
+pub struct Batch {
     /// The boot factors of the real machine.
     pub machine: Levels,
     /// The boot factors of the guest, if the work runs in one.
@@ -19,11 +19,11 @@ pub struct Stop {
     pub system: Levels,
     /// They differ in process factors only.
     pub variants: Vec<usize>,
-    /// For the order within the stop.
+    /// For the order within the batch.
     pub seed: u64,
 }
 
-impl Stop {
+impl Batch {
     fn of(experiment: &Experiment, index: usize) -> Self {
         let variant = &experiment.variants[index];
         let boot = experiment.levels_of(variant, |kind| matches!(kind, Kind::Boot(_)));
@@ -62,36 +62,42 @@ fn generator(seed: u64, stream: u64) -> Xoshiro256PlusPlus {
 }
 
 /// Every variant once. What is dear to change changes least often, and each level is shuffled.
-pub fn stops(experiment: &Experiment, round: u32) -> Vec<Stop> {
-    let mut stops: Vec<Stop> = Vec::new();
+pub fn batches(experiment: &Experiment, round: u32) -> Vec<Batch> {
+    let mut batches: Vec<Batch> = Vec::new();
     for index in 0..experiment.variants.len() {
-        let new = Stop::of(experiment, index);
-        match stops.iter_mut().find(|stop| {
-            (&stop.machine, &stop.guest, &stop.system) == (&new.machine, &new.guest, &new.system)
+        let new = Batch::of(experiment, index);
+        match batches.iter_mut().find(|batch| {
+            (&batch.machine, &batch.guest, &batch.system) == (&new.machine, &new.guest, &new.system)
         }) {
-            Some(stop) => stop.variants.push(index),
-            None => stops.push(new),
+            Some(batch) => batch.variants.push(index),
+            None => batches.push(new),
         }
     }
     let mut rng = generator(experiment.seed, round.into());
-    stops.shuffle(&mut rng);
+    batches.shuffle(&mut rng);
     // Boots take their places by first appearance in the shuffle.
-    let shuffled = stops.clone();
-    stops.sort_by_key(|stop| {
+    let shuffled = batches.clone();
+    batches.sort_by_key(|batch| {
         let machine = shuffled
             .iter()
-            .position(|other| other.machine == stop.machine);
+            .position(|other| other.machine == batch.machine);
         (
             machine,
             shuffled
                 .iter()
-                .position(|other| (&other.machine, &other.guest) == (&stop.machine, &stop.guest)),
+                .position(|other| (&other.machine, &other.guest) == (&batch.machine, &batch.guest)),
         )
     });
-    for stop in &mut stops {
-        stop.seed = rng.next_u64();
+    for batch in &mut batches {
+        batch.seed = rng.next_u64();
     }
-    stops
+    batches
+}
+
+/// Whether the real machine is changed at run time, as against guests only.
+pub fn switches_machine(experiment: &Experiment) -> bool {
+    let changes = |batch: &Batch| batch.system.iter().count() + experiment.cold().count() > 0;
+    (batches(experiment, 0).iter()).any(|batch| batch.guest.is_none() && changes(batch))
 }
 
 #[cfg(test)]
@@ -113,9 +119,9 @@ mod tests {
     }
 
     fn order(experiment: &Experiment, round: u32) -> Vec<usize> {
-        stops(experiment, round)
+        batches(experiment, round)
             .iter()
-            .flat_map(|stop| stop.visit(0).0)
+            .flat_map(|batch| batch.visit(0).0)
             .collect()
     }
 
@@ -123,10 +129,10 @@ mod tests {
     fn cheap_factors_change_inside_each_boot() {
         let experiment = experiment(&["seccomp", "thp", "pti", "host.pti"]);
         for round in 0..50 {
-            let stops = stops(&experiment, round);
-            assert_eq!(stops.chunk_by(|a, b| a.machine == b.machine).count(), 2);
+            let batches = batches(&experiment, round);
+            assert_eq!(batches.chunk_by(|a, b| a.machine == b.machine).count(), 2);
             assert_eq!(
-                stops
+                batches
                     .chunk_by(|a, b| (&a.machine, &a.guest) == (&b.machine, &b.guest))
                     .count(),
                 4

@@ -12,8 +12,8 @@ pub struct Contents {
     pub header: Header,
     pub data: Dataset,
     pub rounds: u32,
-    /// The stops that are done in the round after those, and their samples.
-    pub stops: usize,
+    /// The batches that are done in the round after those, and their samples.
+    pub batches: usize,
     pending: Vec<Sample>,
     /// The round that each workload ends at, once known.
     pub goals: HashMap<String, u32>,
@@ -51,7 +51,7 @@ impl Contents {
             header,
             data,
             rounds: 0,
-            stops: 0,
+            batches: 0,
             pending: Vec::new(),
             goals: HashMap::new(),
             seconds: 0.0,
@@ -103,14 +103,14 @@ impl Contents {
             }
             Record::Warning(warning) => self.data.warnings.push(warning.clone()),
             Record::Undo { .. } => {}
-            Record::Stop(part) => {
+            Record::Batch(part) => {
                 self.take(part)?;
-                self.stops += 1;
+                self.batches += 1;
             }
             Record::Round(round) => {
                 self.take(round)?;
                 self.data.samples.append(&mut self.pending);
-                (self.rounds, self.stops) = (self.rounds + 1, 0);
+                (self.rounds, self.batches) = (self.rounds + 1, 0);
             }
             Record::Goal { workload, rounds } => {
                 self.goals.insert(workload.clone(), *rounds);

@@ -34,7 +34,8 @@ pub enum Record {
         change: String,
     },
     /// The readings of one boot, in a round that has more to come. They count once it ends.
-    Stop(Round),
+    #[serde(rename = "stop")]
+    Batch(Round),
     Round(Round),
     /// The workload's interval was narrow enough, and it runs on until it has this many rounds.
     Goal {

@@ -106,12 +106,12 @@ impl Writer {
         &self.path
     }
 
-    pub fn append(&mut self, record: Record) -> Result<()> {
-        self.write(&record)?;
-        self.contents.add(&record)?;
+    pub fn append(&mut self, record: &Record) -> Result<()> {
+        self.write(record)?;
+        self.contents.add(record)?;
         match record {
             Record::Round(_) if self.synced.elapsed() >= SYNC_EVERY => self.sync(),
-            Record::Stop(_) | Record::Undo { .. } | Record::Done { .. } => self.sync(),
+            Record::Batch(_) | Record::Undo { .. } | Record::Done { .. } => self.sync(),
             _ => Ok(()),
         }
     }

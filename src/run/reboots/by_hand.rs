@@ -2,17 +2,13 @@
 
 use indexmap::IndexSet;
 
-use super::Reboots;
-use super::course::{Course, Phase};
+use super::plan::RebootPlan;
+use super::state::RebootState;
 use crate::agent::factor::boot::BootPlan;
 use crate::agent::machine::boot::{Boot, Survey, kernel_name};
-use crate::agent::{BootRequest, Request};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::host::cmdline;
 use crate::record::Levels;
-use crate::record::results::Writer;
-use crate::run::stage::Booted;
-use crate::run::{Observer, Saved};
 
 /// What the user has to do to get from `now` to `plan`. Words that no variant touches may come
 /// and go.
@@ -45,69 +41,31 @@ pub fn steps(survey: &Survey, all: &[Levels], plan: &BootPlan, now: &Boot) -> Re
     Ok(steps)
 }
 
-impl Reboots {
-    pub(super) fn boot_by_hand(
-        &mut self,
-        course: &mut Course,
-        machine: &mut Booted,
-        levels: &Levels,
-        saved: &mut Saved,
-        writer: &Writer,
-    ) -> Result<Boot> {
-        let now: Boot = machine.agent.call(&Request::Boot(BootRequest::Now))?;
-        let mut steps = steps(&course.survey, &self.boots, &BootPlan::new(levels)?, &now)?;
-        let rebooted = matches!(&course.phase, Phase::Leaving { from, .. } if *from != now.id);
-        if rebooted && steps.is_empty() {
-            return course.enter(Phase::Staying, saved).map(|()| now);
-        }
-        let leaving = Phase::Leaving {
-            from: now.id,
-            levels: levels.clone(),
-            nonce: String::new(),
-            attempt: 1,
-        };
-        course.enter(leaving, saved)?;
-        self.let_go = true;
-        steps.push("reboot".to_owned());
-        let need = match rebooted {
-            true => format!("this boot is not the one for {levels}"),
-            false => format!("the run needs a new boot for {levels}"),
-        };
-        Err(self.ask(&need, &steps, writer))
-    }
+/// What to ask of the user, unless `now` is the boot to measure `levels` in.
+pub fn arrive(
+    plan: &RebootPlan,
+    state: &mut RebootState,
+    levels: &Levels,
+    now: &Boot,
+) -> Result<Option<String>> {
+    let steps = steps(&state.survey, &plan.boots, &BootPlan::new(levels)?, now)?;
+    let need = match state.toward_boot_by_hand(levels, now, steps.is_empty()) {
+        true if steps.is_empty() => return Ok(None),
+        true => format!("this boot is not the one for {levels}"),
+        false => format!("the run needs a new boot for {levels}"),
+    };
+    Ok(Some(request(plan, &need, steps)))
+}
 
-    pub(super) fn return_by_hand(
-        &mut self,
-        course: &mut Course,
-        saved: &mut Saved,
-        writer: &Writer,
-        observer: &mut dyn Observer,
-    ) -> Result<()> {
-        let mut machine = Booted::new(self.machine.connect()?)?;
-        let now: Boot = machine.agent.call(&Request::Boot(BootRequest::Now))?;
-        let mut steps = steps(&course.survey, &self.boots, &BootPlan::default(), &now)?;
-        if !steps.is_empty() {
-            steps.push("reboot".to_owned());
-            let need = "the machine is STILL CHANGED by what you set for the run";
-            return Err(self.ask(need, &steps, writer));
-        }
-        let state = course.compare(&machine.host)?;
-        observer.log(&format!(
-            "The run's parameters are gone from {}, {state}.",
-            self.machine
-        ));
-        course.enter(Phase::AtRest, saved)
-    }
+/// What to ask of the user, unless the run's parameters are gone from `now`.
+pub fn leave(plan: &RebootPlan, survey: &Survey, now: &Boot) -> Result<Option<String>> {
+    let steps = steps(survey, &plan.boots, &BootPlan::default(), now)?;
+    let need = "the machine is STILL CHANGED by what you set for the run";
+    Ok((!steps.is_empty()).then(|| request(plan, need, steps)))
+}
 
-    fn ask(&self, need: &str, steps: &[String], writer: &Writer) -> Error {
-        Error::failed(format!(
-            "{need}. In the kernel parameters of {}: {}",
-            self.machine,
-            steps.join(", then ")
-        ))
-        .resume_hint(format!(
-            "after the reboot, `{}` checks that and goes on",
-            self.consent.resume_command(writer.path())
-        ))
-    }
+fn request(plan: &RebootPlan, need: &str, mut steps: Vec<String>) -> String {
+    steps.push("reboot".to_owned());
+    let (machine, steps) = (&plan.machine, steps.join(", then "));
+    format!("{need}. In the kernel parameters of {machine}: {steps}")
 }

@@ -2,40 +2,23 @@
 
 use std::collections::HashMap;
 
-use super::{Reboots, by_hand};
+use super::by_hand;
+use super::plan::RebootPlan;
 use crate::agent::factor::boot::BootPlan;
-use crate::agent::machine::boot::kernel_name;
-use crate::agent::machine::boot::{Loader, Resumer, Survey, Trials};
+use crate::agent::machine::boot::{Loader, Resumer, Survey, Trials, kernel_name};
 use crate::error::{Error, Result};
 use crate::quantity::about;
 
-/// No machine boots faster, so a time limit bounds the count of boots too.
-const QUICKEST_BOOT: f64 = 10.0;
-
-impl Reboots {
-    fn planned_trials(&self) -> Option<u32> {
-        let each_round = self.boots.len() as u32;
-        (self.budget.rounds).map(|rounds| rounds.saturating_mul(each_round))
-    }
-
-    /// With spare ones for trials that fail.
-    pub(super) fn most_trials(&self) -> u32 {
-        let in_budget = (self.budget.cap.unwrap_or_default() / QUICKEST_BOOT) as u32;
-        let planned = self.planned_trials().unwrap_or(in_budget);
-        planned.saturating_add((planned / 4).max(2))
-    }
-
-    fn count(&self) -> String {
-        let most = self.most_trials().saturating_add(1);
-        match self.planned_trials() {
-            Some(planned) => format!("{} times (at most {most})", planned.saturating_add(1)),
-            None => format!("at most {most} times"),
-        }
+fn count(reboots: &RebootPlan) -> String {
+    let most = reboots.most_trials().saturating_add(1);
+    match reboots.planned_trials() {
+        Some(planned) => format!("{} times (at most {most})", planned.saturating_add(1)),
+        None => format!("at most {most} times"),
     }
 }
 
 /// What stands on the machine while the run lasts.
-pub fn additions(reboots: &Reboots, loader: &Loader) -> Vec<String> {
+pub fn additions(reboots: &RebootPlan, loader: &Loader) -> Vec<String> {
     let mut lines = vec![
         format!(
             "add a one-shot entry for {} in {}; the default entry is not touched",
@@ -57,12 +40,12 @@ pub fn additions(reboots: &Reboots, loader: &Loader) -> Vec<String> {
 }
 
 /// Every change and every kind of boot. Fails if a variant cannot be booted.
-pub fn changes(reboots: &Reboots, survey: &Survey) -> Result<Vec<String>> {
+pub fn changes(reboots: &RebootPlan, survey: &Survey) -> Result<Vec<String>> {
     let mut lines = match &survey.loader {
         Ok(loader) => additions(reboots, loader),
         Err(why) => vec![format!("spectax changes nothing and you reboot: {why}")],
     };
-    let (machine, count) = (&reboots.machine, reboots.count());
+    let (machine, count) = (&reboots.machine, count(reboots));
     lines.push(format!("reboot {machine} {count}; in each round:"));
     let mut kernels = HashMap::new();
     for levels in &reboots.boots {
@@ -85,8 +68,8 @@ pub fn changes(reboots: &Reboots, survey: &Survey) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-pub fn beforehand(reboots: &Reboots, survey: &Survey) -> String {
-    let (machine, count) = (&reboots.machine, reboots.count());
+pub fn beforehand(reboots: &RebootPlan, survey: &Survey) -> String {
+    let (machine, count) = (&reboots.machine, count(reboots));
     let loader = match &survey.loader {
         Ok(loader) => loader,
         Err(why) => {

@@ -1,186 +1,251 @@
-//! Unattended trials: arm, reboot, prove; and at the end the same for the default entry.
+//! Trials: arm, reboot, prove; and at the end the same for the default entry.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use signal_hook::consts::SIGINT;
-
-use super::course::{Course, Phase};
-use super::{Reboots, notice};
-use crate::agent::factor::boot::BootPlan;
+use super::plan::RebootPlan;
+use super::rebooter::Rebooter;
+use super::state::{NextStep, RebootState, Seen};
+use super::{by_hand, notice};
 use crate::agent::machine::Root;
-use crate::agent::machine::boot::{Boot, Loader, Resumer, Survey, Trials};
+use crate::agent::machine::boot::{Boot, Loader, Resumer, Trials};
 use crate::agent::process;
-use crate::agent::{BootRequest, Request, SystemRequest};
-use crate::error::{Context, Error, ErrorKind, Result};
+use crate::agent::protocol::{
+    Arm, Claim, Disarm, Inspect, Release, Restore, Settle, SurveyBoot, WhichBoot,
+};
+use crate::error::{Context, Error, Result};
+use crate::plan::Experiment;
 use crate::quantity::about;
 use crate::random;
 use crate::record::Levels;
-use crate::record::results::{Record, Writer};
-use crate::run::{Observer, Saved};
+use crate::record::results::Record;
+use crate::run::agent::Booted;
+use crate::run::controller::{Controller, Event};
+use crate::run::ended::{Ended, Flow};
+use crate::run::saved::RunFiles;
 
-/// Someone may have picked an entry at the menu once. Twice is no accident.
-const ATTEMPTS: u32 = 2;
+const LONGEST_SETTLING: Duration = Duration::from_secs(120);
 
-/// One call's view of an unattended run.
-pub struct Unattended<'a> {
-    pub reboots: &'a mut Reboots,
-    pub course: &'a mut Course,
-    pub loader: Loader,
-    pub saved: &'a mut Saved,
-    pub writer: &'a mut Writer,
-    pub observer: &'a mut dyn Observer,
+pub struct Reboots {
+    controller: Controller,
+    plan: RebootPlan,
+    rebooter: Rebooter,
+    pub state: RebootState,
+    /// This process can do no more for the machine, and its ending says why.
+    let_go: bool,
 }
 
-impl Unattended<'_> {
-    /// Returns a fresh, proven trial of `levels`.
-    pub fn boot(&mut self, levels: &Levels) -> Result<Boot> {
-        match self.course.phase.clone() {
-            Phase::AtRest => self.begin()?,
-            Phase::Returning { failure, .. } => return Err(end_again(failure)),
-            _ => {}
-        }
-        let plan = BootPlan::new(levels)?;
-        loop {
-            let now = self.hold()?;
-            let mut attempt = 1;
-            if let Phase::Leaving {
-                from,
-                levels: ordered,
-                nonce,
-                attempt: last,
-            } = self.course.phase.clone()
-                && from != now.id
-                && ordered == *levels
-            {
-                // Whatever is measured here from now on, this boot is not measured again.
-                self.course.enter(Phase::Staying, self.saved)?;
-                let trial = self.course.survey.trial(&self.loader, &plan, &nonce)?;
-                let Some(fault) = trial.fault(&nonce, &now) else {
-                    return self.make_room().map(|()| now);
-                };
-                let fault = format!("the trial of {levels} failed: {fault}");
-                if last >= ATTEMPTS {
-                    return Err(Error::failed(format!("{fault}, {last} times running")).hint(
-                        "nothing was measured in those boots; the machine's console or `journalctl --boot=-1` may show why",
-                    ));
-                }
-                let machine = &self.reboots.machine;
-                (self.observer).log(&format!("On {machine}, {fault}. Trying once more."));
-                attempt = last + 1;
-            }
-            self.leave(&now, levels, &plan, attempt)?;
+impl Reboots {
+    /// How the machine boots by default is asked once, before the first trial: `state` has it then.
+    pub fn survey(
+        experiment: &Experiment,
+        state: Option<RebootState>,
+        machine: &mut Booted,
+        controller: &Controller,
+    ) -> Flow<Self> {
+        let (plan, by_hand) = (
+            RebootPlan::of(experiment),
+            experiment.options.reboot_by_hand,
+        );
+        let mut rebooter = Rebooter::new(&plan.machine, plan.boot_timeout, controller);
+        let mut survey = || match machine.agent.call(SurveyBoot { by_hand }) {
+            // Where it is plain that nothing can be driven, root is not needed.
+            Ok(survey) if survey.loader.is_err() => Ok(survey),
+            _ => rebooter.call(SurveyBoot { by_hand }),
+        };
+        let state = match state {
+            Some(state) => state,
+            None => RebootState::new(survey()?, machine.host.clone()),
+        };
+        Ok(Self::new(plan, rebooter, state, controller))
+    }
+
+    fn new(plan: RebootPlan, rebooter: Rebooter, state: RebootState, by: &Controller) -> Self {
+        Self {
+            controller: by.clone(),
+            plan,
+            rebooter,
+            state,
+            let_go: false,
         }
     }
 
-    fn begin(&mut self) -> Result<()> {
-        let cap = self.reboots.budget.cap;
-        let left = cap.map(|cap| (cap - self.writer.contents().seconds).max(0.0));
-        self.course.ends = left.map(|left| SystemTime::now() + Duration::from_secs_f64(left));
-        self.course.boots = 0;
-        for change in notice::additions(self.reboots, &self.loader) {
-            self.writer.append(Record::Undo { change })?;
+    /// Ends a local run whose service cannot take it up. Otherwise the machine would stay in its
+    /// trial, and the service would try again at every boot.
+    pub fn abandon(
+        ended: Ended,
+        state: Option<RebootState>,
+        files: &mut RunFiles,
+        controller: &Controller,
+    ) -> Ended {
+        let (plan, consent) = (RebootPlan::of(&files.saved.experiment), controller.consent);
+        // A `resume` that lacks a flag, or root, is the user's slip and not the run's end.
+        let allowed = consent.allow_reboot && (consent.allow_system_changes || !plan.shares_lock);
+        let unattended = allowed && is_root(controller) && plan.is_local();
+        let Some(state) = state.filter(|state| unattended && state.survey.loader.is_ok()) else {
+            return ended;
+        };
+        let cause = ended.clone().error();
+        controller.notice(format!("The run cannot go on: {cause}"));
+        let rebooter = Rebooter::new(&plan.machine, plan.boot_timeout, controller);
+        let finished = Self::new(plan, rebooter, state, controller).finish(&ended, files);
+        finished.err().unwrap_or(ended)
+    }
+
+    /// What `--dry-run` lists.
+    pub fn changes(&self) -> Result<Vec<String>> {
+        notice::changes(&self.plan, &self.state.survey)
+    }
+
+    pub fn check(&self) -> Result<()> {
+        // This builds each variant's entry, so that none is refused after the first reboot.
+        self.changes()?;
+        let (survey, local) = (&self.state.survey, self.plan.is_local());
+        if !local && (Root::at("/").boot_id()).is_ok_and(|own| own == survey.original.id) {
+            let message = format!("{} is the machine that spectax runs on", self.plan.machine);
+            return Err(Error::usage(message).hint("use --on local, which outlasts a reboot"));
+        }
+        if survey.loader.is_ok() && local && !is_root(&self.controller) {
+            return Err(
+                Error::failed("only root can have a run go on by itself after a reboot")
+                    .hint("start it with sudo, or add --reboot-by-hand"),
+            );
+        }
+        if self.state.is_at_rest() {
+            self.controller
+                .notice(notice::beforehand(&self.plan, survey));
         }
         Ok(())
     }
 
-    /// Takes the machine, and leaves it so that any reboot leads to the default entry.
-    fn hold(&mut self) -> Result<Boot> {
-        let run = self.saved.id.clone();
-        let now = self.reboots.rebooter.reach().map_err(|error| {
-            if !self.reboots.rebooter.is_lost {
-                return error;
+    /// Boots the machine anew under `levels`, and replaces `machine` with the new boot.
+    pub fn boot(
+        &mut self,
+        machine: &mut Booted,
+        levels: &Levels,
+        files: &mut RunFiles,
+    ) -> Flow<()> {
+        let proven = match self.state.survey.loader.clone() {
+            Ok(loader) => {
+                machine.agent.close();
+                self.boot_trial(&loader, levels, files)?
             }
-            self.reboots.let_go = true;
-            error.resume_hint(format!(
-                "once it is up, `{}` goes on, or `{}` gives the run up",
-                self.reboots.consent.resume_command(self.writer.path()),
-                self.reboots.restore_command(),
-            ))
+            Err(_) => {
+                let now = machine.agent.call(WhichBoot {})?;
+                let asked = by_hand::arrive(&self.plan, &mut self.state, levels, &now)?;
+                files.save(Some(&self.state))?;
+                self.let_go = asked.is_some();
+                asked.map_or(Ok(now), |request| Err(ask(request, files)))?
+            }
+        };
+        let mut agent = self.controller.connect(&self.plan.machine)?;
+        let limit = self.plan.boot_timeout.min(LONGEST_SETTLING);
+        if !agent.call(Settle { limit })? {
+            let busy = "The machine is still busy after its boot; measuring all the same.";
+            self.controller.notice(busy);
+        }
+        *machine = Booted::new(agent)?;
+        // The agent that measures must be in the very boot that was proven.
+        if machine.agent.call(WhichBoot {})?.id != proven.id {
+            let message = format!("{} rebooted by itself during a trial", self.plan.machine);
+            return Err(Error::failed(message).into());
+        }
+        Ok(())
+    }
+
+    /// Returns a fresh, proven trial of `levels`.
+    fn boot_trial(&mut self, loader: &Loader, levels: &Levels, files: &mut RunFiles) -> Flow<Boot> {
+        if self.state.is_at_rest() {
+            let left = |cap: f64| Duration::from_secs_f64((cap - files.so_far().seconds).max(0.0));
+            let cap = self.plan.budget.cap;
+            (self.state).begin(cap.map(|cap| SystemTime::now() + left(cap)));
+            for change in notice::additions(&self.plan, loader) {
+                files.record(Record::Undo { change })?;
+            }
+        }
+        loop {
+            let (now, most_trials) = (self.hold(loader, files)?, self.plan.most_trials());
+            let resumer = self.plan.is_local().then(|| self.resumer(files));
+            let resumer = resumer.transpose()?;
+            let seen = Seen {
+                boot: &now,
+                time: SystemTime::now(),
+                nonce: format!("{:016x}", random::number()),
+                most_trials,
+            };
+            let step = self.state.toward_trial(loader, levels, seen)?;
+            files.save(Some(&self.state))?;
+            let NextStep::Arm(trial, fault) = step else {
+                if self.plan.shares_lock {
+                    self.rebooter.call(Release {})?;
+                }
+                return Ok(now);
+            };
+            if let Some(fault) = fault {
+                let machine = &self.plan.machine;
+                (self.controller).notice(format!("On {machine}, {fault}. Trying once more."));
+            }
+            self.rebooter.call(Arm {
+                trials: Trials(loader.clone()),
+                trial: Box::new(trial),
+                boot_timeout: self.plan.boot_timeout,
+                resumer,
+            })?;
+            let number = self.state.boots;
+            let into = format!("{levels} (trial {number} of at most {most_trials})");
+            self.reboot(&now, into, "goes on", files)?;
+        }
+    }
+
+    /// Takes the machine, and leaves it so that any reboot leads to the default entry.
+    fn hold(&mut self, loader: &Loader, files: &RunFiles) -> Flow<Boot> {
+        let reached = self.rebooter.reach();
+        self.let_go = self.rebooter.is_lost;
+        let (resume, restore) = (files.resume_command(), self.plan.restore_command());
+        let hint = format!("once it is up, `{resume}` goes on, or `{restore}` gives the run up");
+        let now = reached.map_err(|ended| match self.let_go {
+            true => ended.explained(|error| error.resume_hint(hint)),
+            false => ended,
         })?;
-        let rebooter = &mut self.reboots.rebooter;
-        rebooter.system::<()>(SystemRequest::Claim { run })?;
-        if !self.course.is_at_rest() {
-            rebooter.boot::<()>(BootRequest::Disarm(Trials(self.loader.clone())))?;
+        let (run, trials) = (files.saved.id.clone(), Trials(loader.clone()));
+        self.rebooter.call(Claim { run })?;
+        if !self.state.is_at_rest() {
+            self.rebooter.call(Disarm { trials })?;
         }
         Ok(now)
     }
 
-    fn make_room(&mut self) -> Result<()> {
-        if self.reboots.shares_lock {
-            self.reboots.rebooter.system(SystemRequest::Release)
-        } else {
-            Ok(())
-        }
-    }
-
-    fn leave(&mut self, now: &Boot, levels: &Levels, plan: &BootPlan, attempt: u32) -> Result<()> {
-        if self.course.ends.is_some_and(|end| SystemTime::now() > end) {
-            return Err(Error::interrupted());
-        }
-        let most = self.reboots.most_trials();
-        if self.course.boots >= most {
-            let message = format!("the run has used all of its {most} trial boots");
-            return Err(Error::failed(message));
-        }
-        let nonce = format!("{:016x}", random::number());
-        let local = self.reboots.is_local();
-        let arm = BootRequest::Arm {
-            trials: Trials(self.loader.clone()),
-            trial: Box::new(self.course.survey.trial(&self.loader, plan, &nonce)?),
-            boot_timeout: self.reboots.boot_timeout,
-            resumer: local.then(|| self.resumer()).transpose()?,
-        };
-        self.course.boots += 1;
-        let leaving = Phase::Leaving {
-            from: now.id.clone(),
-            levels: levels.clone(),
-            nonce,
-            attempt,
-        };
-        self.course.enter(leaving, self.saved)?;
-        self.reboots.rebooter.boot::<()>(arm)?;
-        let number = self.course.boots;
-        self.reboot(now, &format!("{levels} (trial {number} of at most {most})"))
-    }
-
-    /// On the local machine this process ends here, and another goes on after the boot.
-    fn reboot(&mut self, now: &Boot, into: &str) -> Result<()> {
-        self.writer.sync()?;
-        let machine = &self.reboots.machine;
-        (self.observer).log(&format!("Rebooting {machine} into {into}."));
-        self.reboots.rebooter.reboot(now)?;
-        if !self.reboots.is_local() {
+    /// On the local machine this process ends here, and another does `next` after the boot.
+    fn reboot(&mut self, now: &Boot, into: String, next: &str, files: &mut RunFiles) -> Flow<()> {
+        let machine = self.plan.machine.clone();
+        files.emit(Event::Rebooting { machine, into })?;
+        self.rebooter.reboot(now)?;
+        if !self.plan.is_local() {
             return Ok(());
         }
-        self.reboots.let_go = true;
-        let next = match self.course.phase {
-            Phase::Returning { .. } => "cleans up",
-            _ => "goes on",
-        };
-        Err(Error::rebooting(format!(
+        self.let_go = true;
+        Err(Ended::Rebooting(format!(
             "spectax {next} by itself after the reboot, and prints to {}.",
-            log_of(self.writer.path()).display()
+            log_of(files.results.path()).display()
         )))
     }
 
-    fn resumer(&self) -> Result<Resumer> {
+    fn resumer(&self, files: &RunFiles) -> Result<Resumer> {
         let (program, mut command) = process::own_invocation()?;
-        let results = std::path::absolute(self.writer.path()).cannot("find the results file")?;
-        let folder = Path::new(&self.saved.folder);
+        let results = std::path::absolute(files.results.path()).cannot("find the results file")?;
+        let folder = Path::new(&files.saved.folder);
         for (what, path) in [
             ("the spectax binary", &*program),
             ("the results file", &results),
             ("the current folder", folder),
-            ("the run's private state", &self.saved.path()?),
+            ("the run's private state", &files.private_path()?),
         ] {
-            Resumer::check_lasting(&Root::current(), what, path)?;
+            Resumer::check_lasting(&self.controller.root, what, path)?;
         }
         command.insert(0, program.into());
         command.extend(["resume".into(), results.clone().into()]);
-        command.extend(self.reboots.consent.flags().into_iter().map(Into::into));
-        command.extend(self.saved.report_flags.iter().map(Into::into));
+        command.extend(self.controller.consent.flags().map(Into::into));
+        command.extend(files.saved.report_flags.iter().map(Into::into));
         Ok(Resumer {
             command,
             folder: folder.to_owned(),
@@ -189,87 +254,97 @@ impl Unattended<'_> {
         })
     }
 
-    /// Boots the default entry, removes all that the run added, and proves both.
-    pub fn finish(&mut self, failure: Option<&Error>) -> Result<()> {
-        if process::stopping() && !self.reboots.is_local() {
+    /// The last act of a run, however it ended: boots the default entry, removes all that the run
+    /// added, and proves both.
+    pub fn finish(&mut self, ended: &Ended, files: &mut RunFiles) -> Flow<()> {
+        if self.let_go || self.state.is_at_rest() {
+            return Ok(());
+        }
+        let (cancel, restore) = (self.controller.cancel.clone(), self.plan.restore_command());
+        let Ok(loader) = self.state.survey.loader.clone() else {
+            return cancel.shielded(|| self.return_by_hand(files));
+        };
+        if cancel.check().is_err() && !self.plan.is_local() {
             // This may take minutes, and the dead-man timer can do it too.
-            let always = Arc::new(true.into());
-            let _ = signal_hook::flag::register_conditional_default(SIGINT, always);
-            self.observer.log(&format!(
-                "Returning to the default entry. Another Ctrl-C leaves that to the dead-man timer and `{}`.",
-                self.reboots.restore_command()
+            cancel.give_way();
+            self.controller.notice(format!(
+                "Returning to the default entry. Another Ctrl-C leaves that to the dead-man timer and `{restore}`."
             ));
         }
-        if failure.is_some() {
-            self.reboots.rebooter.hang_up();
+        if ended.completion().is_none() {
+            self.rebooter.hang_up();
         }
-        process::undisturbed(|| self.come_back(failure)).map_err(|error| {
-            if error.kind == ErrorKind::Rebooting || error.hint.is_some() {
-                return error;
-            }
-            error.hint(format!(
-                "the machine may still be in a trial boot, which its dead-man timer ends within {}; `{}` removes what is left",
-                about(self.reboots.boot_timeout * 2),
-                self.reboots.restore_command()
-            ))
-        })
+        let hint = format!(
+            "the machine may still be in a trial boot, which its dead-man timer ends within {}; `{restore}` removes what is left",
+            about(self.plan.boot_timeout * 2),
+        );
+        let hinted = |error: Error| match error.hint {
+            Some(_) => error,
+            None => error.hint(hint),
+        };
+        (cancel.shielded(|| self.come_back(&loader, ended, files)))
+            .map_err(|later| later.explained(hinted))
     }
 
-    fn come_back(&mut self, failure: Option<&Error>) -> Result<()> {
-        let machine = self.reboots.machine.clone();
-        let now = loop {
-            let now = self.hold()?;
-            let returned =
-                matches!(&self.course.phase, Phase::Returning { from, .. } if *from != now.id);
-            if returned || now.line == self.course.survey.original.line {
-                break now;
-            }
-            let returning = Phase::Returning {
-                from: now.id.clone(),
-                failure: failure.cloned(),
-            };
+    fn come_back(&mut self, loader: &Loader, ended: &Ended, files: &mut RunFiles) -> Flow<()> {
+        let machine = self.plan.machine.clone();
+        let everything = || Restore {
+            only_switches: false,
+        };
+        let mut now = self.hold(loader, files)?;
+        while self.state.toward_default(&now, ended) {
             // A full disk must not keep the machine in a trial. Locally, though, the service
             // would then start the next one, so it has to go.
-            if self.course.enter(returning, self.saved).is_err() && self.reboots.is_local() {
-                self.remove_traces()?;
+            if files.save(Some(&self.state)).is_err() && self.plan.is_local() {
+                self.rebooter.call(everything())?;
             }
-            self.reboot(&now, "its default entry")?;
-        };
-        self.remove_traces()?;
-        self.course.enter(Phase::AtRest, self.saved)?;
+            self.reboot(&now, "its default entry".to_owned(), "cleans up", files)?;
+            now = self.hold(loader, files)?;
+        }
+        self.rebooter.call(everything())?;
+        self.state.rest();
+        files.save(Some(&self.state))?;
         now.must_be_no_trial().map_err(|error| error.at(&machine))?;
-        let rebooter = &mut self.reboots.rebooter;
-        let state = (self.course.compare(&rebooter.call(&Request::Inspect)?))
+        let state = (self.state.compare(&self.rebooter.call(Inspect {})?))
             .map_err(|error| error.at(format_args!("{machine} is out of its trials, but")))?;
-        let survey = rebooter.boot::<Survey>(BootRequest::Survey { by_hand: false });
-        let before = self.course.survey.configuration;
+        let survey = self.rebooter.call(SurveyBoot { by_hand: false });
+        let before = self.state.survey.configuration;
         let entries = match survey.is_ok_and(|survey| survey.configuration == before) {
             true => "its entries are unchanged",
             false => "something else has changed its entries meanwhile",
         };
-        self.observer.log(&format!(
+        self.controller.notice(format!(
             "Back in the default entry of {machine}, {state}. All that spectax added is gone, and {entries}."
         ));
         Ok(())
     }
 
-    fn remove_traces(&mut self) -> Result<()> {
-        let all = SystemRequest::Restore {
-            only_switches: false,
-        };
-        self.reboots.rebooter.system::<Vec<String>>(all).map(drop)
+    fn return_by_hand(&mut self, files: &RunFiles) -> Flow<()> {
+        let machine = &self.plan.machine;
+        let Booted { mut agent, host } = self.controller.inspect(machine)?;
+        let now = agent.call(WhichBoot {})?;
+        if let Some(request) = by_hand::leave(&self.plan, &self.state.survey, &now)? {
+            return Err(ask(request, files).into());
+        }
+        let state = self.state.compare(&host)?;
+        let gone = format!("The run's parameters are gone from {machine}, {state}.");
+        self.controller.notice(gone);
+        self.state.rest();
+        Ok(files.save(Some(&self.state))?)
     }
 }
 
-/// Ends a local run once more, in the default boot, for the reason that it ended in its trial.
-fn end_again(failure: Option<Error>) -> Error {
-    if (failure.as_ref()).is_some_and(|failure| failure.kind == ErrorKind::Interrupted) {
-        process::stop();
-    }
-    // Without a signal, an interruption is the end of the budget.
-    failure.unwrap_or_else(Error::interrupted)
+fn ask(request: String, files: &RunFiles) -> Error {
+    let resume = files.resume_command();
+    Error::failed(request).resume_hint(format!(
+        "after the reboot, `{resume}` checks that and goes on"
+    ))
 }
 
-fn log_of(results: &Path) -> std::path::PathBuf {
+fn is_root(controller: &Controller) -> bool {
+    rustix::process::geteuid().is_root() || controller.root.is_fake()
+}
+
+fn log_of(results: &Path) -> PathBuf {
     results.with_added_extension("log")
 }

@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use super::Agent;
+use super::pipe::Pipe;
 use crate::agent::machine::Root;
 use crate::agent::process::{self, Bundle};
-use crate::error::{Context, Error, ErrorKind, Result};
+use crate::error::{Context, Error, Result};
 use crate::plan::Ssh;
 use crate::quantity;
+use crate::run::ended::{Cancel, Ended, Flow};
+
+pub const SUDO_ADVICE: &str = "changing a machine needs root, and sudo must not ask for a password: log in as root, or give this user a NOPASSWD rule; on this machine, `sudo -v` beforehand is enough";
 
 const SCRIPT: &str = include_str!("ssh.sh");
 
@@ -35,21 +38,29 @@ const OPTIONS: [&str; 7] = [
 const AS_ROOT: &str = "exec sh -c 'test $(id -u) = 0 && exec sh; exec sudo -n sh'";
 
 impl Ssh {
-    /// See `Machine::connect_with`.
-    pub fn connect(&self, as_root: bool, deadline: Option<Instant>) -> Result<Agent> {
+    pub(super) fn connect(
+        &self,
+        root: &Root,
+        as_root: bool,
+        deadline: Option<Instant>,
+        cancel: &Cancel,
+    ) -> Flow<Pipe> {
         let timeout = timeout()?;
         let mut ssh = self.command(timeout, deadline.is_some())?;
         ssh.arg(if as_root { AS_ROOT } else { "exec sh" });
-        let mut agent = Agent::spawn(ssh)?;
-        agent.deadline = deadline;
-        if let Err(error) = ship(&mut agent).and_then(|()| agent.greet()) {
-            agent.abandon();
-            return Err(self.explain(error));
+        let mut pipe = Pipe::spawn(ssh, cancel)?;
+        if let Err(ended) = ship(&mut pipe, root, deadline).and_then(|()| pipe.greet(deadline)) {
+            pipe.abandon();
+            return Err(match ended {
+                Ended::BudgetSpent => {
+                    Error::failed(format!("{self} did not answer in time")).into()
+                }
+                ended => ended.explained(|error| self.explain(error)),
+            });
         }
-        agent.deadline = None;
-        agent.place = Some(self.to_string());
-        agent.keep_alive(timeout)?;
-        Ok(agent)
+        pipe.place = Some(self.to_string());
+        pipe.keep_alive(timeout)?;
+        Ok(pipe)
     }
 
     fn command(&self, timeout: Duration, unattended: bool) -> Result<Command> {
@@ -83,19 +94,12 @@ impl Ssh {
     }
 
     fn explain(&self, mut error: Error) -> Error {
-        if error.kind == ErrorKind::Interrupted {
-            return if process::stopping() {
-                error
-            } else {
-                Error::failed(format!("{self} did not answer in time"))
-            };
-        }
         if error.hint.is_some() {
             return error.at(self);
         }
         let said = error.message.split_once('\n').map_or("", |(_, said)| said);
         let hint = if said.contains("sudo") {
-            super::machine::SUDO_ADVICE
+            SUDO_ADVICE
         } else if said.contains("Host key verification failed") {
             "log in once with plain ssh, and check the host's key there"
         } else if said.contains("Permission denied (") {
@@ -121,15 +125,16 @@ fn timeout() -> Result<Duration> {
 
 /// Has the remote shell receive the agent and start it. A shell reads ahead, so it gets each
 /// command whole, and nothing more until it has answered.
-fn ship(shell: &mut Agent) -> Result<()> {
+fn ship(shell: &mut Pipe, root: &Root, deadline: Option<Instant>) -> Flow<()> {
     // The empty line ends whatever a login script left unfinished.
     shell.write(b"echo; echo \"spectax: $(uname -sm)\"\n");
-    let (its, mine) = (answer(shell)?, rustix::system::uname());
+    let (its, mine) = (answer(shell, deadline)?, rustix::system::uname());
     let mine = format!("Linux {}", mine.machine().to_string_lossy());
     if its != mine {
         return Err(
             Error::failed(format!("it runs {its}, and this spectax is for {mine}"))
-                .hint("start spectax on a machine of that kind; it measures only Linux"),
+                .hint("start spectax on a machine of that kind; it measures only Linux")
+                .into(),
         );
     }
     let bundle = Bundle::mine()?;
@@ -141,7 +146,6 @@ fn ship(shell: &mut Agent) -> Result<()> {
     for ((name, _), bytes) in bundle.files.iter().zip(&contents) {
         steps.push(format!("receive {} {}", quote(name)?, bytes.len()));
     }
-    let root = Root::current();
     if root.is_fake() {
         let folder = quote(root.folder())?;
         steps.push(format!("export {}={folder}", Root::VARIABLE));
@@ -155,17 +159,15 @@ fn ship(shell: &mut Agent) -> Result<()> {
     steps.push(format!("echo 'spectax: ready'; {} agent", words.join(" ")));
     shell.write(format!("{SCRIPT}\n{}; exit\n", steps.join("; ")).as_bytes());
     for bytes in &contents {
-        answer(shell)?;
-        for piece in bytes.chunks(1 << 16).take_while(|_| !process::stopping()) {
-            shell.write(piece);
-        }
+        answer(shell, deadline)?;
+        shell.write(bytes);
     }
-    answer(shell).map(drop)
+    answer(shell, deadline).map(drop)
 }
 
-fn answer(shell: &mut Agent) -> Result<String> {
+fn answer(shell: &mut Pipe, deadline: Option<Instant>) -> Flow<String> {
     loop {
-        if let Some(answer) = shell.read_line()?.strip_prefix(b"spectax:") {
+        if let Some(answer) = shell.read_line(deadline)?.strip_prefix(b"spectax:") {
             return Ok(String::from_utf8_lossy(answer).trim().to_owned());
         }
     }

@@ -1,22 +1,22 @@
 //! The controller's hold on a machine that reboots: a root agent, found again after each boot.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use serde::de::DeserializeOwned;
-
-use super::Agent;
 use crate::agent::machine::boot::Boot;
-use crate::agent::process;
-use crate::agent::{BootRequest, Request, SystemRequest};
-use crate::error::{Error, ErrorKind, Result};
+use crate::agent::protocol::{Attend, Call, Reboot, WhichBoot};
+use crate::error::{Error, ErrorKind};
 use crate::plan::Machine;
 use crate::quantity::about;
+use crate::run::agent::Agent;
+use crate::run::controller::Controller;
+use crate::run::ended::Flow;
 
 const PAUSE: Duration = Duration::from_secs(1);
 /// For one login, with the agent's files.
 const LONGEST_ATTEMPT: Duration = Duration::from_secs(180);
 
 pub struct Rebooter {
+    controller: Controller,
     machine: Machine,
     /// How long a boot may take. The dead-man timer ticks this often.
     boot_timeout: Duration,
@@ -30,8 +30,9 @@ pub struct Rebooter {
 impl Rebooter {
     pub const BOOT_TIMEOUT: Duration = Duration::from_secs(600);
 
-    pub fn new(machine: &Machine, boot_timeout: Duration) -> Self {
+    pub fn new(machine: &Machine, boot_timeout: Duration, controller: &Controller) -> Self {
         Self {
+            controller: controller.clone(),
             machine: machine.clone(),
             boot_timeout,
             agent: None,
@@ -40,20 +41,12 @@ impl Rebooter {
         }
     }
 
-    pub fn call<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T> {
-        let agent = match &mut self.agent {
+    pub fn call<C: Call>(&mut self, call: C) -> Flow<C::Answer> {
+        match &mut self.agent {
             Some(agent) => agent,
-            none => none.insert(self.machine.connect_as_root()?),
-        };
-        agent.call(request)
-    }
-
-    pub fn boot<T: DeserializeOwned>(&mut self, request: BootRequest) -> Result<T> {
-        self.call(&Request::Boot(request))
-    }
-
-    pub fn system<T: DeserializeOwned>(&mut self, request: SystemRequest) -> Result<T> {
-        self.call(&Request::System(request))
+            none => none.insert(self.controller.connect_as_root(&self.machine, None)?),
+        }
+        .call(call)
     }
 
     /// The agent may be in the middle of a request, or gone with its connection.
@@ -62,10 +55,10 @@ impl Rebooter {
     }
 
     /// Needs the machine's lock. Returns as the shutdown starts.
-    pub fn reboot(&mut self, from: &Boot) -> Result<()> {
+    pub fn reboot(&mut self, from: &Boot) -> Flow<()> {
         // Interrupted halfway, we could not tell whether to wait for a new boot.
-        match process::undisturbed(|| self.boot::<Result<()>>(BootRequest::Reboot)) {
-            Ok(Err(error)) if error.kind != ErrorKind::Interrupted => return Err(error),
+        match (self.controller.cancel.clone()).shielded(|| self.call(Reboot {})) {
+            Ok(Err(error)) if error.kind != ErrorKind::Interrupted => return Err(error.into()),
             // The shutdown may well end the agent before it answers.
             _ => self.ending = Some(from.id.clone()),
         }
@@ -75,45 +68,43 @@ impl Rebooter {
 
     /// The boot that the machine is in, waiting for a new one after `reboot`. A trial is kept
     /// from its dead-man timer from here on.
-    pub fn reach(&mut self) -> Result<Boot> {
+    pub fn reach(&mut self) -> Flow<Boot> {
         if self.agent.is_none() && self.machine != Machine::Local {
             self.await_login()?;
         }
-        let now: Boot = self.boot(BootRequest::Now)?;
+        let now = self.call(WhichBoot {})?;
         if now.nonce().is_some() {
             let boot_timeout = self.boot_timeout;
-            self.boot::<()>(BootRequest::Attend { boot_timeout })?;
+            self.call(Attend { boot_timeout })?;
         }
         Ok(now)
     }
 
-    fn await_login(&mut self) -> Result<()> {
+    fn await_login(&mut self) -> Flow<()> {
         // A trial that nobody can reach takes one boot, one tick of its timer and another boot.
         let limit = self.boot_timeout * 3;
-        let start = Instant::now();
+        let (world, machine) = (&self.controller.world, &self.machine);
+        let start = world.now();
         loop {
-            let attempt = Instant::now() + LONGEST_ATTEMPT;
-            let login = (self.machine.connect_with(true, Some(attempt))).and_then(|mut agent| {
-                let now: Boot = agent.call(&Request::Boot(BootRequest::Now))?;
-                Ok((agent, now))
-            });
+            let login = (self
+                .controller
+                .connect_as_root(machine, Some(LONGEST_ATTEMPT)))
+            .and_then(|mut agent| Ok((agent.call(WhichBoot {})?, agent)));
             let failure = match login {
                 // ssh can still reach the old boot while that shuts down.
-                Ok((_, now)) if self.ending.as_ref() == Some(&now.id) => None,
-                Ok((agent, _)) => {
+                Ok((now, _)) if self.ending.as_ref() == Some(&now.id) => None,
+                Ok((_, agent)) => {
                     (self.agent, self.ending) = (Some(agent), None);
                     return Ok(());
                 }
-                Err(error) => Some(error),
+                Err(ended) => Some(ended.error()),
             };
-            if process::stopping() {
-                return Err(Error::interrupted());
-            }
-            if start.elapsed() > limit {
+            self.controller.cancel.check()?;
+            if world.now() - start > limit {
                 (self.ending, self.is_lost) = (None, failure.is_some());
-                return Err(self.gave_up(limit, failure));
+                return Err(self.gave_up(limit, failure).into());
             }
-            std::thread::sleep(PAUSE);
+            world.sleep(PAUSE);
         }
     }
 

@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::stage::Proven;
-use crate::agent::Measured;
+use super::saved::RunFiles;
 use crate::agent::factor::{self, Kind};
 use crate::agent::process::Load;
+use crate::agent::protocol::Measured;
 use crate::agent::workload::{Outcome, Spec};
 use crate::error::{Error, Result};
 use crate::host::HostState;
 use crate::plan::Experiment;
-use crate::plan::schedule::Stop;
-use crate::record::results::{Contents, Reading, Record, Writer};
+use crate::plan::schedule::Batch;
+use crate::record::results::{Contents, Reading, Record};
 use crate::record::{Code, Levels, Row, Warning};
 
 /// Shares of all CPU time past which a run is `noisy`, once it is long enough to tell.
@@ -19,20 +19,30 @@ const MOST_STEAL: f64 = 0.05;
 const MOST_OTHERS: f64 = 0.25;
 const ENOUGH_CPU_SECONDS: f64 = 1.0;
 
-pub struct Ledger<'a> {
+/// The state that a batch was found in.
+#[derive(Default)]
+pub struct Proven {
+    /// The machine or guest that does the work.
+    pub host: HostState,
+    /// The boot and system factors as read back.
+    pub states: Vec<String>,
+    pub warnings: Vec<Warning>,
+}
+
+pub struct Recorder<'a> {
     experiment: &'a Experiment,
-    writer: &'a mut Writer,
+    pub files: &'a mut RunFiles,
     /// The variants whose host this process has seen.
     seen: HashSet<usize>,
     side_effects_noted: bool,
     load: Load,
 }
 
-impl<'a> Ledger<'a> {
-    pub fn new(experiment: &'a Experiment, writer: &'a mut Writer) -> Self {
+impl<'a> Recorder<'a> {
+    pub fn new(experiment: &'a Experiment, files: &'a mut RunFiles) -> Self {
         Self {
             experiment,
-            writer,
+            files,
             seen: HashSet::new(),
             side_effects_noted: false,
             load: Load::default(),
@@ -40,15 +50,7 @@ impl<'a> Ledger<'a> {
     }
 
     pub fn so_far(&self) -> &Contents {
-        self.writer.contents()
-    }
-
-    pub fn writer(&mut self) -> &mut Writer {
-        self.writer
-    }
-
-    pub fn append(&mut self, record: Record) -> Result<()> {
-        self.writer.append(record)
+        self.files.so_far()
     }
 
     /// Keeps the first of the warnings that differ only in their figures.
@@ -57,21 +59,21 @@ impl<'a> Ledger<'a> {
             warning.levels = warning.levels.map(|levels| self.experiment.labels(&levels));
             let repeats = |old: &Warning| warning.repeats(old);
             if !self.so_far().data.warnings.iter().any(repeats) {
-                self.append(Record::Warning(warning))?;
+                self.files.record(Record::Warning(warning))?;
             }
         }
         Ok(())
     }
 
-    pub fn arrived(&mut self, stop: &Stop, proven: &Proven) -> Result<()> {
+    pub fn arrived(&mut self, batch: &Batch, proven: &Proven) -> Result<()> {
         self.warn_all(proven.warnings.iter().cloned())?;
-        for &variant in &stop.variants {
+        for &variant in &batch.variants {
             if !self.seen.insert(variant) {
                 continue;
             }
             let host = proven.host.public();
             match &self.so_far().data.variants[variant].host {
-                None => self.append(Record::Host {
+                None => self.files.record(Record::Host {
                     variant: variant as u32,
                     state: Box::new(host),
                 })?,
@@ -94,8 +96,8 @@ impl<'a> Ledger<'a> {
             self.load.add(measured.load);
         }
         let reading = |(variant, outcome): (&usize, Outcome)| {
-            let state = [proven.state.as_str(), &outcome.state]
-                .into_iter()
+            let state = (proven.states.iter().chain([&outcome.state]))
+                .map(String::as_str)
                 .filter(|part| !part.is_empty());
             self.holds(*variant, &spec.name, state.collect::<Vec<_>>().join("; "))?;
             self.warn_all(
@@ -129,7 +131,7 @@ impl<'a> Ledger<'a> {
         let rows = &self.so_far().data.rows;
         let index = rows.get_index_of(&row).unwrap_or(rows.len());
         if index == rows.len() {
-            self.append(Record::Row(row))?;
+            self.files.record(Record::Row(row))?;
         }
         Ok(index as u32)
     }
@@ -145,7 +147,7 @@ impl<'a> Ledger<'a> {
         });
         match known.states.get(workload) {
             None if state.is_empty() => Ok(()),
-            None => self.append(Record::State { variant: variant as u32, workload: workload.to_owned(), state }),
+            None => self.files.record(Record::State { variant: variant as u32, workload: workload.to_owned(), state }),
             Some(first) if *first == state => Ok(()),
             Some(first) => Err(Error::failed(format!("the switch to {} did not hold: it first read back as\n  {first}\nand now as\n  {state}", known.levels))
                 .hint("find what else changes this machine; this round was not recorded")),

@@ -1,0 +1,243 @@
+//! The machines of a run, and getting them into the state that a batch asks for.
+
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+use super::agent::{Agent, Booted};
+use super::controller::Controller;
+use super::ended::{Ended, Flow};
+use super::guests::Guests;
+use super::others;
+use super::reboots::{RebootState, Reboots};
+use super::recorder::Proven;
+use super::saved::RunFiles;
+use super::switches::Switches;
+use crate::agent::factor::boot::{self, BootPlan};
+use crate::agent::guest::NetworkCard;
+use crate::agent::protocol::{Assist, CheckWorkload, Locate, Measure, Measured};
+use crate::agent::workload::{Needs, Role, Spec, Visit};
+use crate::error::{Error, ErrorKind};
+use crate::host::HostState;
+use crate::plan::schedule::{self, Batch};
+use crate::plan::{Draft, Experiment, Targets};
+use crate::record::{Code, Warning};
+
+pub struct Machines {
+    controller: Controller,
+    /// Dropped before the machine under them.
+    guests: Option<Guests>,
+    machine: Booted,
+    peers: BTreeMap<Role, Agent>,
+    reboots: Option<Reboots>,
+    switches: Switches,
+    /// The batch that was entered last, and its round.
+    entered: Option<(Batch, u32)>,
+    pub obstacles: Obstacles,
+}
+
+/// What was found on connecting.
+#[derive(Default)]
+pub struct Obstacles {
+    /// The workloads that cannot run here, by index, and why.
+    pub unsupported: Vec<(usize, Error)>,
+    pub left_changed: Vec<Warning>,
+}
+
+/// The state of a default boot of the machine or guest that would do the work.
+pub fn survey(draft: &Draft, controller: &Controller) -> Flow<HostState> {
+    let (targets, options) = (&draft.targets, &draft.options);
+    Ok(
+        match Guests::new(targets, options, Needs::default(), controller) {
+            Some(mut guests) => guests.enter(&BootPlan::default(), None)?.host.clone(),
+            None => controller.inspect(&targets.on)?.host,
+        },
+    )
+}
+
+impl Machines {
+    /// Checks that the workloads can run, and that no run but the one with the id `run` is
+    /// changing a machine. Changes nothing.
+    pub fn connect(
+        experiment: &Experiment,
+        run: Option<&str>,
+        controller: &Controller,
+    ) -> Flow<Self> {
+        let Targets { on, vm, roles } = &experiment.targets;
+        let mut machine = controller.inspect(on)?;
+        let (mut obstacles, mut needs) = (Obstacles::default(), Needs::default());
+        for (index, spec) in experiment.workloads.iter().enumerate() {
+            needs = needs.and(spec.build()?.needs());
+            let workload = spec.clone();
+            match machine.agent.call(CheckWorkload { workload }) {
+                // A guest sees its host's programs, but has a kernel, memory and disk of its own.
+                Err(Ended::Failed(error)) if error.kind == ErrorKind::Unsupported => {
+                    (obstacles.unsupported).extend(vm.is_none().then_some((index, error)));
+                }
+                checked => checked.map_err(|end| end.at(format_args!("workload {}", spec.name)))?,
+            }
+        }
+        let mut guests = Guests::new(&experiment.targets, &experiment.options, needs, controller);
+        let (mut peers, mut client) = (BTreeMap::new(), None);
+        for (role, place) in roles.iter().filter(|(_, at)| *at != on || vm.is_some()) {
+            let agent = peers.entry(*role).or_insert(controller.connect(place)?);
+            if place != on {
+                (obstacles.left_changed).extend(others::look(place, agent, run, controller)?);
+                if *role == Role::Client && vm.is_some() {
+                    client = Some(agent.call(Locate {})?);
+                }
+            }
+        }
+        if let Some(guests) = guests.as_mut().filter(|_| !peers.is_empty()) {
+            guests.order.card = Some(NetworkCard { client });
+        }
+        (obstacles.left_changed).extend(others::look(on, &mut machine.agent, run, controller)?);
+        Ok(Self {
+            controller: controller.clone(),
+            guests,
+            machine,
+            peers,
+            reboots: None,
+            switches: Switches::new(experiment, controller),
+            entered: None,
+            obstacles,
+        })
+    }
+
+    pub fn host(&self) -> &HostState {
+        &self.machine.host
+    }
+
+    /// Finds how a machine that has to reboot boots by default, unless `state` knows.
+    pub fn survey_boot(&mut self, experiment: &Experiment, state: Option<RebootState>) -> Flow<()> {
+        if experiment.reboots() {
+            let (machine, controller) = (&mut self.machine, &self.controller);
+            self.reboots = Some(Reboots::survey(experiment, state, machine, controller)?);
+        }
+        Ok(())
+    }
+
+    /// Refuses what the user has not allowed or the target cannot do.
+    pub fn check(&mut self, experiment: &Experiment, state: Option<RebootState>) -> Flow<()> {
+        self.switches.check()?;
+        if experiment.reboots() && !self.controller.consent.allow_reboot {
+            return Err(Error::usage("a boot factor changes only with a boot").hint(
+                "add --vm to boot throw-away guests, or --allow-reboot to reboot the machine itself",
+            ).into());
+        }
+        self.survey_boot(experiment, state)?;
+        Ok(self.reboots.as_ref().map_or(Ok(()), Reboots::check)?)
+    }
+
+    /// Every change and boot that the run would make, after checking that guests can start.
+    pub fn describe(&self, experiment: &Experiment) -> Flow<Vec<String>> {
+        let reboots = self.reboots.as_ref();
+        let mut lines = reboots.map_or(Ok(Vec::new()), Reboots::changes)?;
+        lines.extend(self.switches.changes());
+        let mut batches = schedule::batches(experiment, 0);
+        batches.sort_by_key(|batch| batch.variants.first().copied());
+        let boots = batches.iter().map(|batch| batch.guest.as_ref());
+        for (levels, guests) in boots.filter_map(|levels| levels.zip(self.guests.as_ref())) {
+            let line = guests.describe(&BootPlan::new(levels)?)?;
+            let line = format!("boot a guest: {line}");
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+        Ok(lines)
+    }
+
+    /// A round never reuses a boot where boots are what is compared.
+    pub fn enter(
+        &mut self,
+        batch: &Batch,
+        deadline: Option<Instant>,
+        files: &mut RunFiles,
+    ) -> Flow<Proven> {
+        let (round, boots) = (files.so_far().rounds, files.saved.experiment.boots());
+        let before = self.entered.replace((batch.clone(), round));
+        let before = before.filter(|(_, was)| *was == round || !boots);
+        let before = before.filter(|(before, _)| before.machine == batch.machine);
+        if before
+            .as_ref()
+            .is_none_or(|(it, _)| it.guest != batch.guest)
+        {
+            self.guests.iter_mut().for_each(Guests::end);
+        }
+        let mut proven = Proven::default();
+        if let Some(reboots) = &mut self.reboots {
+            if before.is_none() {
+                self.switches.restore()?;
+                // A role on the host of the guests goes down with it.
+                let Targets { on, roles, .. } = files.saved.experiment.targets.clone();
+                let ended = (self.peers).extract_if(.., |role, _| roles.get(role) == Some(&on));
+                let ended = Vec::from_iter(ended.map(|(role, _)| role));
+                reboots.boot(&mut self.machine, &batch.machine, files)?;
+                for role in ended {
+                    self.peers.insert(role, self.controller.connect(&on)?);
+                }
+            }
+            (proven.states).push(boot::prove(&batch.machine, &self.machine.host)?);
+            if let Some(guests) = &mut self.guests {
+                proven.warnings = guests.warnings_of_host(&batch.machine, &self.machine.host);
+            }
+        }
+        if let (Some(levels), Some(guests)) = (&batch.guest, &mut self.guests) {
+            let guest = guests.enter(&BootPlan::new(levels)?, deadline)?;
+            if boots {
+                (proven.states).push(format!("guest: {}", boot::prove(levels, &guest.host)?));
+            }
+            proven.warnings.extend(guests.emulated.clone());
+            // A resumed run must not mix emulated rounds with real ones.
+            let vm = files.saved.experiment.targets.vm.as_mut();
+            if let Some(vm) = vm.filter(|vm| vm.accel != guests.order.settings.accel) {
+                vm.accel = guests.order.settings.accel;
+                let _ = files.save(self.reboots.as_ref().map(|reboots| &reboots.state));
+            }
+        }
+        let worker = Guests::current(&mut self.guests).unwrap_or(&mut self.machine);
+        proven.host = worker.host.clone();
+        let modelled = (self.switches).set(&mut worker.agent, batch, &mut proven, files)?;
+        if modelled || self.controller.root.is_fake() {
+            let message = "SPECTAX_ROOT is set, so the machine's state and switches were a model's, and the kernel that did the work never changed.";
+            proven.warnings.push(Warning::new(Code::Simulated, message));
+        }
+        Ok(proven)
+    }
+
+    pub fn measure(
+        &mut self,
+        spec: &Spec,
+        visit: Visit,
+        deadline: Option<Instant>,
+    ) -> Flow<Measured> {
+        let measure = Measure {
+            workload: spec.clone(),
+            visit,
+            remote: self.peers.keys().copied().collect(),
+        };
+        let worker = Guests::current(&mut self.guests).unwrap_or(&mut self.machine);
+        let measured = worker.agent.call_with(measure, deadline, |role, job| {
+            let Some(role) = role else {
+                return self.switches.drop_caches().map(|()| job);
+            };
+            let peer = self.peers.get_mut(&role);
+            let peer = peer.ok_or_else(|| Error::failed("that role has no machine"))?;
+            let workload = spec.clone();
+            peer.call_by(Assist { workload, job }, deadline)
+        })?;
+        self.switches.still_hold(&mut worker.agent)?;
+        if self.reboots.is_none() && !self.switches.on_machine {
+            others::still_alone(&mut self.machine.agent)?;
+        }
+        Ok(measured)
+    }
+
+    /// Returns the machine to its original state and proves it. The agent that measured may be
+    /// in the middle of a request, so it is let go first.
+    pub fn leave(mut self, ended: &Ended, files: &mut RunFiles) -> Flow<()> {
+        drop((self.guests, self.peers, self.machine));
+        let restored = self.switches.restore();
+        let finish = |mut reboots: Reboots| reboots.finish(ended, files);
+        self.reboots.map_or(Ok(()), finish).and(restored)
+    }
+}

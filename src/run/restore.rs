@@ -1,0 +1,43 @@
+//! Undoing what a killed run left changed.
+
+use super::controller::Controller;
+use super::ended::Flow;
+use super::reboots::Rebooter;
+use crate::agent::machine::Pending;
+use crate::agent::machine::boot::Resumer;
+use crate::agent::protocol::{ListPending, Restore, TakeOver, WhichBoot};
+use crate::plan::Machine;
+
+/// Asked as the user: most machines need nothing, and then no root either.
+pub fn pending(machine: &Machine, controller: &Controller) -> Flow<Pending> {
+    let pending = controller.connect(machine)?.call(ListPending {})?;
+    let (busy, stop) = (Pending::busy_error(machine), Resumer::STOP);
+    match (pending.busy, pending.resumes) {
+        (false, _) => Ok(pending),
+        (true, false) => Err(busy.into()),
+        (true, true) => Err(busy
+            .hint(format!(
+                "`sudo {stop}` there ends it, and restores the machine"
+            ))
+            .into()),
+    }
+}
+
+/// What was undone and proven. None where this machine itself is going down.
+pub fn undo(machine: &Machine, controller: &Controller) -> Flow<Option<Vec<String>>> {
+    let mut rebooter = Rebooter::new(machine, Rebooter::BOOT_TIMEOUT, controller);
+    rebooter.call(TakeOver {})?;
+    let only_switches = false;
+    let mut undone = (controller.cancel).shielded(|| rebooter.call(Restore { only_switches }))?;
+    let now = rebooter.call(WhichBoot {})?;
+    if now.nonce().is_some() {
+        controller.notice(format!("Rebooting {machine} into its default entry."));
+        rebooter.reboot(&now)?;
+        if *machine == Machine::Local {
+            return Ok(None);
+        }
+        (rebooter.reach()?.must_be_no_trial()).map_err(|error| error.at(machine))?;
+        undone.push("reboot into the default entry".to_owned());
+    }
+    Ok(Some(undone))
+}
