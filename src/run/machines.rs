@@ -197,7 +197,7 @@ impl Machines {
         let worker = Guests::current(&mut self.guests).unwrap_or(&mut self.machine);
         proven.host = worker.host.clone();
         let modelled = (self.switches).set(&mut worker.agent, batch, &mut proven, files)?;
-        if modelled || self.controller.root.is_fake() {
+        if modelled || self.controller.root.is_model() {
             let message = "SPECTAX_ROOT is set, so the machine's state and switches were a model's, and the kernel that did the work never changed.";
             proven.warnings.push(Warning::new(Code::Simulated, message));
         }

@@ -39,11 +39,12 @@ use reboots::{RebootState, Reboots};
 use saved::RunFiles;
 
 impl Controller {
-    /// For real machines. A hard budget counts from now.
+    /// For real machines.
     pub fn new(consent: Consent, cancel: Cancel, listener: impl Fn(&Event) + 'static) -> Self {
         let root = Root::current();
+        let model = root.is_model().then(|| root.folder().to_owned());
         Self {
-            world: Rc::new(target::RealWorld(root.clone())),
+            world: Rc::new(target::RealWorld { model }),
             root,
             state_folder: saved::state_folder(),
             consent,

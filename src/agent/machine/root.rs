@@ -77,10 +77,6 @@ impl Root {
         &self.folder
     }
 
-    pub fn is_fake(&self) -> bool {
-        self.is_model()
-    }
-
     /// For saying so in the results.
     pub fn is_model(&self) -> bool {
         self.kind.is_model

@@ -9,7 +9,7 @@ mod workloads;
 use serde_json::Value;
 
 use super::machine::boot::{self, Boot, Survey};
-use super::machine::{self, Change, Journal, Pending, Root};
+use super::machine::{Change, Journal, Pending, Root};
 use super::protocol::{Call, Hello, Reply, Request};
 use super::workload::Whereabouts;
 use super::{guest, process};
@@ -72,7 +72,7 @@ impl Server {
             Request::CheckSwitches(call) => call.answer(call.switches.check(root)?),
             Request::SetSwitches(call) => call.answer(custody.set(&call.switches)?),
             Request::ProveSwitches(call) => call.answer(custody.prove(&call.switches)?),
-            Request::DropCaches(call) => call.answer(machine::drop_caches(custody.root()?)?),
+            Request::DropCaches(call) => call.answer(custody.root()?.drop_caches()?),
             Request::Restore(call) => {
                 let chosen = |change: &Change| change.is_switch() || !call.only_switches;
                 call.answer(custody.journal()?.undo(chosen)?)

@@ -81,7 +81,7 @@ impl Reboots {
         let (plan, consent) = (RebootPlan::of(&files.saved.experiment), controller.consent);
         // A `resume` that lacks a flag, or root, is the user's slip and not the run's end.
         let allowed = consent.allow_reboot && (consent.allow_system_changes || !plan.shares_lock);
-        let unattended = allowed && is_root(controller) && plan.is_local();
+        let unattended = allowed && controller.root.is_privileged() && plan.is_local();
         let Some(state) = state.filter(|state| unattended && state.survey.loader.is_ok()) else {
             return ended;
         };
@@ -105,7 +105,7 @@ impl Reboots {
             let message = format!("{} is the machine that spectax runs on", self.plan.machine);
             return Err(Error::usage(message).hint("use --on local, which outlasts a reboot"));
         }
-        if survey.loader.is_ok() && local && !is_root(&self.controller) {
+        if survey.loader.is_ok() && local && !self.controller.root.is_privileged() {
             return Err(
                 Error::failed("only root can have a run go on by itself after a reboot")
                     .hint("start it with sudo, or add --reboot-by-hand"),
@@ -339,10 +339,6 @@ fn ask(request: String, files: &RunFiles) -> Error {
     Error::failed(request).resume_hint(format!(
         "after the reboot, `{resume}` checks that and goes on"
     ))
-}
-
-fn is_root(controller: &Controller) -> bool {
-    rustix::process::geteuid().is_root() || controller.root.is_fake()
 }
 
 fn log_of(results: &Path) -> PathBuf {

@@ -4,18 +4,21 @@ mod pipe;
 mod ssh;
 
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Instant;
 
 use super::agent::Line;
 use super::controller::World;
 use super::ended::{Cancel, Flow};
-use crate::agent::machine::Root;
 use crate::agent::process;
 use crate::plan::Machine;
 use pipe::Pipe;
 
-pub struct RealWorld(pub Root);
+pub struct RealWorld {
+    /// The folder that stands in for `/` on every machine, if one does.
+    pub model: Option<PathBuf>,
+}
 
 impl World for RealWorld {
     fn connect(
@@ -25,12 +28,12 @@ impl World for RealWorld {
         deadline: Option<Instant>,
         cancel: &Cancel,
     ) -> Flow<Box<dyn Line>> {
-        let Self(root) = self;
+        let model = self.model.as_deref();
         // A fake root needs no privilege, and sudo would drop the variable that names it.
-        let as_root = as_root && !root.is_fake();
+        let as_root = as_root && model.is_none();
         Ok(Box::new(match machine {
             Machine::Local => start_here(as_root && !rustix::process::geteuid().is_root(), cancel)?,
-            Machine::Ssh(ssh) => ssh.connect(root, as_root, deadline, cancel)?,
+            Machine::Ssh(ssh) => ssh.connect(model, as_root, deadline, cancel)?,
         }))
     }
 }

@@ -40,7 +40,7 @@ const AS_ROOT: &str = "exec sh -c 'test $(id -u) = 0 && exec sh; exec sudo -n sh
 impl Ssh {
     pub(super) fn connect(
         &self,
-        root: &Root,
+        model: Option<&Path>,
         as_root: bool,
         deadline: Option<Instant>,
         cancel: &Cancel,
@@ -49,7 +49,7 @@ impl Ssh {
         let mut ssh = self.command(timeout, deadline.is_some())?;
         ssh.arg(if as_root { AS_ROOT } else { "exec sh" });
         let mut pipe = Pipe::spawn(ssh, cancel)?;
-        if let Err(ended) = ship(&mut pipe, root, deadline).and_then(|()| pipe.greet(deadline)) {
+        if let Err(ended) = ship(&mut pipe, model, deadline).and_then(|()| pipe.greet(deadline)) {
             pipe.abandon();
             return Err(match ended {
                 Ended::BudgetSpent => {
@@ -125,7 +125,7 @@ fn timeout() -> Result<Duration> {
 
 /// Has the remote shell receive the agent and start it. A shell reads ahead, so it gets each
 /// command whole, and nothing more until it has answered.
-fn ship(shell: &mut Pipe, root: &Root, deadline: Option<Instant>) -> Flow<()> {
+fn ship(shell: &mut Pipe, model: Option<&Path>, deadline: Option<Instant>) -> Flow<()> {
     // The empty line ends whatever a login script left unfinished.
     shell.write(b"echo; echo \"spectax: $(uname -sm)\"\n");
     let (its, mine) = (answer(shell, deadline)?, rustix::system::uname());
@@ -146,9 +146,8 @@ fn ship(shell: &mut Pipe, root: &Root, deadline: Option<Instant>) -> Flow<()> {
     for ((name, _), bytes) in bundle.files.iter().zip(&contents) {
         steps.push(format!("receive {} {}", quote(name)?, bytes.len()));
     }
-    if root.is_fake() {
-        let folder = quote(root.folder())?;
-        steps.push(format!("export {}={folder}", Root::VARIABLE));
+    if let Some(folder) = model {
+        steps.push(format!("export {}={}", Root::VARIABLE, quote(folder)?));
     }
     let in_folder = |word: &PathBuf| match word.strip_prefix("/") {
         Ok(name) => Ok(format!("\"$folder\"/{}", quote(name)?)),
