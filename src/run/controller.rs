@@ -38,9 +38,9 @@ impl Consent {
 }
 
 /// All that a run tells. None comes inside a timed stretch.
-pub enum Event {
+pub enum Event<'a> {
     /// For the results file: a round, a warning, a change that is about to be made.
-    Record(Record),
+    Record(&'a Record),
     Notice(String),
     Progress {
         spent: Duration,

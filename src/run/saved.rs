@@ -138,7 +138,7 @@ impl RunFiles {
     }
 
     pub fn record(&mut self, record: Record) -> Result<()> {
-        self.emit(Event::Record(record))
+        self.emit(Event::Record(&record))
     }
 
     pub fn resume_command(&self) -> String {
