@@ -139,7 +139,6 @@ fn each_folder_imports_only_from_those_above_it() {
 }
 
 #[test]
-#[ignore = "the circles are being taken out"]
 fn no_files_import_each_other_in_a_circle() {
     let imports = imports();
     let reach = |from: &Module| {
