@@ -17,7 +17,7 @@ pub fn kinds() -> impl Iterator<Item = &'static WorkloadKind> {
 
 /// The hidden subcommand that runs the timed loops called `name`.
 pub fn serve_worker(name: &str, folder: &Path) -> Result<()> {
-    let suites = micro::SUITES.iter().chain([&files::SUITE]);
+    let suites = micro::suites().chain([&files::SUITE]);
     timed::serve(timed::find(suites, name)?, folder)
 }
 

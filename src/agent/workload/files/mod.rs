@@ -15,7 +15,6 @@ use names::NameOrder::{Random, Sequential};
 
 pub const SUITE: Suite = Suite::new(
     "files",
-    "bonnie++'s tests and synchronous writes, in a moment",
     moved_by::ENTRY,
     &[
         Loop::throughput("byte-write", 1, || data::append(1)),
@@ -33,6 +32,7 @@ pub const SUITE: Suite = Suite::new(
         Loop::rate("sync-write", data::sync_write),
     ],
 )
+.about("bonnie++'s tests and synchronous writes, in a moment")
 .disk(2 * FILE_BYTES)
 .set_up(0.15);
 

@@ -8,20 +8,12 @@ use rustix::process::{Signal, getpid, kill_process};
 use crate::agent::workload::moved_by::ENTRY;
 use crate::agent::workload::timed::{Loop, Started, Suite, ensure, repeat, time_each};
 
-pub const SYSCALL: Suite = Suite::new(
-    "syscall",
-    "a null system call (getppid)",
-    ENTRY,
-    &[Loop::time(syscall)],
-)
-.quick();
-
-pub const SIGNAL: Suite = Suite::new(
-    "signal",
-    "sending and handling a signal",
-    ENTRY,
-    &[Loop::time(signal)],
-);
+pub const SUITES: &[Suite] = &[
+    Suite::new("syscall", ENTRY, &[Loop::time(syscall)])
+        .about("a null system call (getppid)")
+        .quick(),
+    Suite::new("signal", ENTRY, &[Loop::time(signal)]).about("sending and handling a signal"),
+];
 
 /// Through libc, as programs do: the return that follows the call is part of what mitigations tax.
 fn syscall() -> Started {

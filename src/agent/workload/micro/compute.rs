@@ -6,40 +6,15 @@ use std::panic::{catch_unwind, resume_unwind};
 use crate::agent::workload::moved_by::USER;
 use crate::agent::workload::timed::{Loop, Started, Suite, clock, ensure, repeat};
 
-pub const CALL: Suite = Suite::new(
-    "call",
-    "a direct function call and its return",
-    "ssbd, indirect-branch",
-    &[Loop::time(call)],
-);
-
-pub const UNWIND: Suite = Suite::new(
-    "unwind",
-    "a non-local jump, as an exception makes it",
-    "ssbd, indirect-branch",
-    &[Loop::time(unwind)],
-);
-
-pub const MATHS: Suite = Suite::new(
-    "maths",
-    "the C library's sin, cos, exp and log",
-    USER,
-    &[Loop::time(maths)],
-);
-
-pub const MATRIX: Suite = Suite::new(
-    "matrix",
-    "solving 16 linear equations",
-    USER,
-    &[Loop::time(matrix)],
-);
-
-pub const SIEVE: Suite = Suite::new(
-    "sieve",
-    "sieving the primes below 10,000",
-    USER,
-    &[Loop::time(sieve)],
-);
+pub const SUITES: &[Suite] = &[
+    Suite::new("call", "ssbd, indirect-branch", &[Loop::time(call)])
+        .about("a direct function call and its return"),
+    Suite::new("unwind", "ssbd, indirect-branch", &[Loop::time(unwind)])
+        .about("a non-local jump, as an exception makes it"),
+    Suite::new("maths", USER, &[Loop::time(maths)]).about("the C library's sin, cos, exp and log"),
+    Suite::new("matrix", USER, &[Loop::time(matrix)]).about("solving 16 linear equations"),
+    Suite::new("sieve", USER, &[Loop::time(sieve)]).about("sieving the primes below 10,000"),
+];
 
 fn call() -> Started {
     #[inline(never)]

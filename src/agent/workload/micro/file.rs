@@ -15,60 +15,50 @@ const BIG: usize = 256 << 10;
 /// The size of the file that is read and written at random.
 const SPREAD: usize = 2 << 20;
 
-pub const READ: Suite = Suite::new(
-    "file-read",
-    "reading 4 KiB of a cached file",
-    ENTRY,
-    &[Loop::time(|| read(SMALL, SMALL))],
-)
-.quick()
-.disk(SMALL);
-
-pub const WRITE: Suite = Suite::new(
-    "file-write",
-    "writing 4 KiB of a cached file",
-    ENTRY,
-    &[Loop::time(|| write(SMALL, SMALL))],
-)
-.disk(SMALL);
-
-pub const LARGE: Suite = Suite::new(
-    "file-large",
-    "reading, writing and copying 256 KiB of a cached file",
-    "little: copying dominates",
-    &[
-        Loop::named("read", || read(BIG, BIG)),
-        Loop::named("write", || write(BIG, BIG)),
-        Loop::named("copy", copy),
-    ],
-)
-.disk(2 * BIG);
-
-pub const RANDOM: Suite = Suite::new(
-    "file-random",
-    "reading and writing 4 KiB anywhere in a cached file",
-    ENTRY,
-    &[
-        Loop::named("read", || read(SMALL, SPREAD)),
-        Loop::named("write", || write(SMALL, SPREAD)),
-    ],
-)
-.disk(SPREAD)
-.set_up(0.003);
-
-pub const NAMES: Suite = Suite::new(
-    "file-names",
-    "creat and close, link and unlink, path search, listing a folder",
-    DEEP,
-    &[
-        Loop::named("create", create),
-        Loop::named("link", link),
-        Loop::named("search", search),
-        Loop::named("list", list),
-    ],
-)
-.disk(1 << 20)
-.set_up(0.002);
+pub const SUITES: &[Suite] = &[
+    Suite::new("file-read", ENTRY, &[Loop::time(|| read(SMALL, SMALL))])
+        .about("reading 4 KiB of a cached file")
+        .quick()
+        .disk(SMALL),
+    Suite::new("file-write", ENTRY, &[Loop::time(|| write(SMALL, SMALL))])
+        .about("writing 4 KiB of a cached file")
+        .disk(SMALL),
+    Suite::new(
+        "file-large",
+        "little: copying dominates",
+        &[
+            Loop::named("read", || read(BIG, BIG)),
+            Loop::named("write", || write(BIG, BIG)),
+            Loop::named("copy", copy),
+        ],
+    )
+    .about("reading, writing and copying 256 KiB of a cached file")
+    .disk(2 * BIG),
+    Suite::new(
+        "file-random",
+        ENTRY,
+        &[
+            Loop::named("read", || read(SMALL, SPREAD)),
+            Loop::named("write", || write(SMALL, SPREAD)),
+        ],
+    )
+    .about("reading and writing 4 KiB anywhere in a cached file")
+    .disk(SPREAD)
+    .set_up(0.003),
+    Suite::new(
+        "file-names",
+        DEEP,
+        &[
+            Loop::named("create", create),
+            Loop::named("link", link),
+            Loop::named("search", search),
+            Loop::named("list", list),
+        ],
+    )
+    .about("creat and close, link and unlink, path search, listing a folder")
+    .disk(1 << 20)
+    .set_up(0.002),
+];
 
 /// Gives the offset of each `block` in a file of `bytes`, shuffled, for ever.
 fn offsets(block: usize, bytes: usize) -> impl FnMut() -> u64 {

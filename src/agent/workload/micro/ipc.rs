@@ -14,41 +14,33 @@ use crate::agent::workload::timed::{Buffer, Loop, Started, Suite, ensure, repeat
 
 const MESSAGE_BYTES: usize = 512;
 
-pub const PIPE: Suite = Suite::new(
-    "pipe",
-    "a round trip between two processes on one CPU",
-    SWITCH,
-    &[Loop::time(round_trip)],
-)
-.quick();
+pub const PIPE: Suite = Suite::new("pipe", SWITCH, &[Loop::time(round_trip)])
+    .about("a round trip between two processes on one CPU")
+    .quick();
 
-pub const MESSAGE: Suite = Suite::new(
-    "message",
-    "writing and reading 512 bytes within one process",
-    ENTRY,
-    &[
-        Loop::named("pipe", || through(io::pipe()?, MESSAGE_BYTES)),
-        Loop::named("fifo", fifo),
-        Loop::named("datagram", || through(UnixDatagram::pair()?, MESSAGE_BYTES)),
-    ],
-);
-
-pub const SEND_RECEIVE: Suite = Suite::new(
-    "send-recv",
-    "sending and receiving 1 byte or 64 KiB on a Unix stream socket",
-    DEEP,
-    &[
-        Loop::named("small", || stream(1)),
-        Loop::named("large", || stream(64 << 10)),
-    ],
-);
-
-pub const SHARED_MEMORY: Suite = Suite::new(
-    "shared-memory",
-    "attaching, writing and detaching a System V segment",
-    PAGING,
-    &[Loop::time(shared_memory)],
-);
+pub const SUITES: &[Suite] = &[
+    Suite::new(
+        "message",
+        ENTRY,
+        &[
+            Loop::named("pipe", || through(io::pipe()?, MESSAGE_BYTES)),
+            Loop::named("fifo", fifo),
+            Loop::named("datagram", || through(UnixDatagram::pair()?, MESSAGE_BYTES)),
+        ],
+    )
+    .about("writing and reading 512 bytes within one process"),
+    Suite::new(
+        "send-recv",
+        DEEP,
+        &[
+            Loop::named("small", || stream(1)),
+            Loop::named("large", || stream(64 << 10)),
+        ],
+    )
+    .about("sending and receiving 1 byte or 64 KiB on a Unix stream socket"),
+    Suite::new("shared-memory", PAGING, &[Loop::time(shared_memory)])
+        .about("attaching, writing and detaching a System V segment"),
+];
 
 /// As `perf bench sched pipe` counts it: four system calls and two context switches.
 fn round_trip() -> Started {

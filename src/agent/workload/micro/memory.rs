@@ -11,28 +11,19 @@ use crate::agent::workload::timed::{
 
 const COPIED: usize = 64 << 10;
 
-pub const SORT: Suite = Suite::new("sort", "sorting 1,000 numbers", USER, &[Loop::time(sort)]);
-
-pub const STRING: Suite = Suite::new(
-    "string",
-    "formatting, searching and parsing a line of text",
-    USER,
-    &[Loop::time(string)],
-);
-
-pub const MALLOC: Suite = Suite::new(
-    "malloc",
-    "one malloc and one free, of mixed sizes",
-    "ssbd, allocator",
-    &[Loop::time(malloc)],
-);
-
-pub const MEMCPY: Suite = Suite::new(
-    "memcpy",
-    "copying blocks of 64 KiB",
-    USER,
-    &[Loop::throughput("throughput", COPIED, memcpy)],
-);
+pub const SUITES: &[Suite] = &[
+    Suite::new("sort", USER, &[Loop::time(sort)]).about("sorting 1,000 numbers"),
+    Suite::new("string", USER, &[Loop::time(string)])
+        .about("formatting, searching and parsing a line of text"),
+    Suite::new("malloc", "ssbd, allocator", &[Loop::time(malloc)])
+        .about("one malloc and one free, of mixed sizes"),
+    Suite::new(
+        "memcpy",
+        USER,
+        &[Loop::throughput("throughput", COPIED, memcpy)],
+    )
+    .about("copying blocks of 64 KiB"),
+];
 
 fn sort() -> Started {
     let unsorted = shuffled(1000);

@@ -19,55 +19,30 @@ use super::timed::{self, Suite, Timed};
 use super::{Workload, WorkloadKind, WorkloadOptions};
 use crate::error::Result;
 
-pub const SUITES: &[Suite] = &[
-    calls::SYSCALL,
-    calls::SIGNAL,
-    ipc::PIPE,
-    tasks::CONTEXT_SWITCH,
-    pages::PAGE_FAULT,
-    pages::FILE_FAULT,
-    pages::MMAP,
-    pages::BRK,
-    sweep::WORKING_SET,
-    tasks::FORK,
-    tasks::FORK_LARGE,
-    tasks::THREAD,
-    tasks::EXEC,
-    tasks::SHELL,
-    file::READ,
-    file::WRITE,
-    file::LARGE,
-    file::RANDOM,
-    file::NAMES,
-    ipc::MESSAGE,
-    ipc::SEND_RECEIVE,
-    ipc::SHARED_MEMORY,
-    waiting::SELECT,
-    waiting::POLL,
-    waiting::EPOLL,
-    network::UDP,
-    network::TCP,
-    speculation::STORE_LOAD,
-    speculation::INDIRECT_CALL,
-    compute::CALL,
-    compute::UNWIND,
-    compute::MATHS,
-    compute::MATRIX,
-    compute::SIEVE,
-    memory::SORT,
-    memory::STRING,
-    memory::MALLOC,
-    memory::MEMCPY,
-    registers::ARITHMETIC,
-    registers::DIVIDE,
-    registers::FLOAT,
-];
+pub fn suites() -> impl Iterator<Item = &'static Suite> {
+    const ALL: &[&[Suite]] = &[
+        calls::SUITES,
+        &[ipc::PIPE, tasks::CONTEXT_SWITCH],
+        pages::SUITES,
+        &[sweep::WORKING_SET],
+        tasks::SUITES,
+        file::SUITES,
+        ipc::SUITES,
+        waiting::SUITES,
+        network::SUITES,
+        speculation::SUITES,
+        compute::SUITES,
+        memory::SUITES,
+        registers::SUITES,
+    ];
+    ALL.iter().copied().flatten()
+}
 
 pub fn kinds() -> Vec<WorkloadKind> {
-    SUITES.iter().map(|suite| suite.kind(build)).collect()
+    suites().map(|suite| suite.kind(build)).collect()
 }
 
 fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
-    let suite = timed::find(SUITES, &options.spec.kind)?;
+    let suite = timed::find(suites(), &options.spec.kind)?;
     Ok(Box::new(Timed::new(options.spec, suite)))
 }

@@ -12,20 +12,13 @@ const ANY_PORT: (Ipv4Addr, u16) = (Ipv4Addr::LOCALHOST, 0);
 /// A firewall that drops the packets must not hang the run.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub const UDP: Suite = Suite::new(
-    "udp",
-    "64-byte UDP packets over loopback",
-    DEEP,
-    &[Loop::rate("packets", udp)],
-)
-.quick();
-
-pub const TCP: Suite = Suite::new(
-    "tcp",
-    "64-byte TCP segments over loopback",
-    DEEP,
-    &[Loop::rate("packets", tcp)],
-);
+pub const SUITES: &[Suite] = &[
+    Suite::new("udp", DEEP, &[Loop::rate("packets", udp)])
+        .about("64-byte UDP packets over loopback")
+        .quick(),
+    Suite::new("tcp", DEEP, &[Loop::rate("packets", tcp)])
+        .about("64-byte TCP segments over loopback"),
+];
 
 fn udp() -> Started {
     let (from, to) = (UdpSocket::bind(ANY_PORT)?, UdpSocket::bind(ANY_PORT)?);

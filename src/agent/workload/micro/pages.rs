@@ -18,47 +18,41 @@ use crate::agent::workload::timed::{
 /// Pages that are faulted in between two resets.
 const BATCH: usize = 256;
 
-pub const PAGE_FAULT: Suite = Suite::new(
-    "page-fault",
-    "a minor fault on a fresh anonymous page",
-    PAGING,
-    &[Loop::time(|| {
-        faults(Mapping::anonymous(BATCH * page_size())?)
-    })],
-)
-.quick()
-.set_up(0.002);
-
-pub const FILE_FAULT: Suite = Suite::new(
-    "file-fault",
-    "a copy-on-write fault on a mapped file",
-    PAGING,
-    &[Loop::time(|| {
-        let bytes = BATCH * page_size();
-        faults(Mapping::of(&filled_file(bytes)?, bytes)?)
-    })],
-)
-.disk(1 << 20)
-.set_up(0.003);
-
-pub const MMAP: Suite = Suite::new(
-    "mmap",
-    "mapping and unmapping 16 pages of a file",
-    PAGING,
-    &[
-        Loop::named("map", || map_and_unmap(|[map, _]| map)),
-        Loop::named("unmap", || map_and_unmap(|[_, unmap]| unmap)),
-    ],
-)
-.disk(1 << 20)
-.set_up(0.025);
-
-pub const BRK: Suite = Suite::new(
-    "brk",
-    "growing and shrinking the heap",
-    ENTRY,
-    &[Loop::time(brk)],
-);
+pub const SUITES: &[Suite] = &[
+    Suite::new(
+        "page-fault",
+        PAGING,
+        &[Loop::time(|| {
+            faults(Mapping::anonymous(BATCH * page_size())?)
+        })],
+    )
+    .about("a minor fault on a fresh anonymous page")
+    .quick()
+    .set_up(0.002),
+    Suite::new(
+        "file-fault",
+        PAGING,
+        &[Loop::time(|| {
+            let bytes = BATCH * page_size();
+            faults(Mapping::of(&filled_file(bytes)?, bytes)?)
+        })],
+    )
+    .about("a copy-on-write fault on a mapped file")
+    .disk(1 << 20)
+    .set_up(0.003),
+    Suite::new(
+        "mmap",
+        PAGING,
+        &[
+            Loop::named("map", || map_and_unmap(|[map, _]| map)),
+            Loop::named("unmap", || map_and_unmap(|[_, unmap]| unmap)),
+        ],
+    )
+    .about("mapping and unmapping 16 pages of a file")
+    .disk(1 << 20)
+    .set_up(0.025),
+    Suite::new("brk", ENTRY, &[Loop::time(brk)]).about("growing and shrinking the heap"),
+];
 
 /// Private, writable memory in small pages.
 pub struct Mapping {

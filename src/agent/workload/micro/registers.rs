@@ -7,27 +7,27 @@ use crate::agent::workload::timed::{Loop, Started, Suite, clock, ensure};
 
 const NOTHING: &str = "nothing: it is a control";
 
-pub const ARITHMETIC: Suite = Suite::new(
-    "arithmetic",
-    "an integer multiply and add, in registers",
-    NOTHING,
-    &[Loop::control(|| chain(arch::multiply_add, jump_ahead))],
-)
-.quick();
-
-pub const DIVIDE: Suite = Suite::new(
-    "divide",
-    "an integer division, in registers",
-    NOTHING,
-    &[Loop::control(|| chain(arch::divide, |steps| steps))],
-);
-
-pub const FLOAT: Suite = Suite::new(
-    "float",
-    "a floating-point multiply, add and divide, in registers",
-    NOTHING,
-    &[Loop::control(|| chain(arch::float, |steps| steps as f64))],
-);
+pub const SUITES: &[Suite] = &[
+    Suite::new(
+        "arithmetic",
+        NOTHING,
+        &[Loop::control(|| chain(arch::multiply_add, jump_ahead))],
+    )
+    .about("an integer multiply and add, in registers")
+    .quick(),
+    Suite::new(
+        "divide",
+        NOTHING,
+        &[Loop::control(|| chain(arch::divide, |steps| steps))],
+    )
+    .about("an integer division, in registers"),
+    Suite::new(
+        "float",
+        NOTHING,
+        &[Loop::control(|| chain(arch::float, |steps| steps as f64))],
+    )
+    .about("a floating-point multiply, add and divide, in registers"),
+];
 
 fn chain<T: PartialEq + 'static>(run: fn(NonZeroU64) -> T, expected: fn(u64) -> T) -> Started {
     Ok(Box::new(move |count| {

@@ -7,20 +7,17 @@ use crate::agent::arch::{self, Histogram};
 use crate::agent::workload::moved_by::USER;
 use crate::agent::workload::timed::{Loop, Started, Suite, clock, ensure};
 
-pub const STORE_LOAD: Suite = Suite::new(
-    "store-load",
-    "stores and loads at computed addresses",
-    USER,
-    &[Loop::time(store_load)],
-)
-.quick();
-
-pub const INDIRECT_CALL: Suite = Suite::new(
-    "indirect-call",
-    "a predictable call through a function pointer",
-    "indirect-branch, spectre_v2",
-    &[Loop::time(indirect_call)],
-);
+pub const SUITES: &[Suite] = &[
+    Suite::new("store-load", USER, &[Loop::time(store_load)])
+        .about("stores and loads at computed addresses")
+        .quick(),
+    Suite::new(
+        "indirect-call",
+        "indirect-branch, spectre_v2",
+        &[Loop::time(indirect_call)],
+    )
+    .about("a predictable call through a function pointer"),
+];
 
 fn store_load() -> Started {
     let mut histogram = Box::new(Histogram {

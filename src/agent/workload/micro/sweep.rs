@@ -26,7 +26,6 @@ pub const WORKING_SET_POINTS: &[(u64, &str)] = &[
 
 pub const WORKING_SET: Suite = Suite::new(
     "working-set",
-    "a system call every 64 or 512 pages of a 64K to 16M working set",
     "pti, pcid",
     &[
         point::<0, 64>(),
@@ -39,6 +38,7 @@ pub const WORKING_SET: Suite = Suite::new(
         point::<7, 512>(),
     ],
 )
+.about("a system call every 64 or 512 pages of a 64K to 16M working set")
 .memory(16 << 20)
 .set_up(0.025);
 

@@ -15,51 +15,29 @@ use crate::agent::workload::timed::{Loop, Started, Suite, ensure, repeat, time_e
 const LARGE_PROCESS: usize = 16 << 20;
 const CHILD_STATUS: i32 = 42;
 
-pub const FORK: Suite = Suite::new(
-    "fork",
-    "fork, exit and wait",
-    PAGING,
-    &[Loop::time(|| repeat(fork_and_wait))],
-)
-.quick();
+pub const SUITES: &[Suite] = &[
+    Suite::new("fork", PAGING, &[Loop::time(|| repeat(fork_and_wait))])
+        .about("fork, exit and wait")
+        .quick(),
+    Suite::new("fork-large", PAGING, &[Loop::time(fork_large)])
+        .about("the same in a process of 16 MiB")
+        .memory(LARGE_PROCESS)
+        .set_up(0.008),
+    Suite::new("thread", SWITCH, &[Loop::time(thread)]).about("creating and joining a thread"),
+    Suite::new("exec", PAGING, &[Loop::time(|| script("exit 42"))])
+        .about("loading a program: an idle /bin/sh"),
+    Suite::new(
+        "shell",
+        PAGING,
+        &[Loop::time(|| script("exit $(echo 42 | cat)"))],
+    )
+    .about("a shell script with a pipeline and a substitution")
+    .set_up(0.004),
+];
 
-pub const FORK_LARGE: Suite = Suite::new(
-    "fork-large",
-    "the same in a process of 16 MiB",
-    PAGING,
-    &[Loop::time(fork_large)],
-)
-.memory(LARGE_PROCESS)
-.set_up(0.008);
-
-pub const THREAD: Suite = Suite::new(
-    "thread",
-    "creating and joining a thread",
-    SWITCH,
-    &[Loop::time(thread)],
-);
-
-pub const EXEC: Suite = Suite::new(
-    "exec",
-    "loading a program: an idle /bin/sh",
-    PAGING,
-    &[Loop::time(|| script("exit 42"))],
-);
-
-pub const SHELL: Suite = Suite::new(
-    "shell",
-    "a shell script with a pipeline and a substitution",
-    PAGING,
-    &[Loop::time(|| script("exit $(echo 42 | cat)"))],
-)
-.set_up(0.004);
-
-pub const CONTEXT_SWITCH: Suite = Suite::new(
-    "context-switch",
-    "one switch between two threads, by futex",
-    SWITCH,
-    &[Loop::time(context_switch)],
-);
+pub const CONTEXT_SWITCH: Suite =
+    Suite::new("context-switch", SWITCH, &[Loop::time(context_switch)])
+        .about("one switch between two threads, by futex");
 
 /// Runs `child` in a copy of this worker, which then exits with what it returns.
 pub fn fork(child: impl FnOnce() -> i32) -> io::Result<Pid> {

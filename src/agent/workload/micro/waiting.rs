@@ -17,35 +17,35 @@ const AT_ONCE: Option<&Timespec> = Some(&Timespec {
     tv_nsec: 0,
 });
 
-pub const SELECT: Suite = Suite::new(
-    "select",
-    "select on 10 or 500 ready descriptors",
-    DEEP,
-    &[
-        Loop::named("small", || select(FEW)),
-        Loop::named("large", || select(MANY)),
-    ],
-);
-
-pub const POLL: Suite = Suite::new(
-    "poll",
-    "poll on 10 or 500 ready descriptors",
-    DEEP,
-    &[
-        Loop::named("small", || poll(FEW)),
-        Loop::named("large", || poll(MANY)),
-    ],
-);
-
-pub const EPOLL: Suite = Suite::new(
-    "epoll",
-    "epoll_wait on 10 or 500 ready descriptors",
-    DEEP,
-    &[
-        Loop::named("small", || epoll(FEW)),
-        Loop::named("large", || epoll(MANY)),
-    ],
-);
+pub const SUITES: &[Suite] = &[
+    Suite::new(
+        "select",
+        DEEP,
+        &[
+            Loop::named("small", || select(FEW)),
+            Loop::named("large", || select(MANY)),
+        ],
+    )
+    .about("select on 10 or 500 ready descriptors"),
+    Suite::new(
+        "poll",
+        DEEP,
+        &[
+            Loop::named("small", || poll(FEW)),
+            Loop::named("large", || poll(MANY)),
+        ],
+    )
+    .about("poll on 10 or 500 ready descriptors"),
+    Suite::new(
+        "epoll",
+        DEEP,
+        &[
+            Loop::named("small", || epoll(FEW)),
+            Loop::named("large", || epoll(MANY)),
+        ],
+    )
+    .about("epoll_wait on 10 or 500 ready descriptors"),
+];
 
 fn ready(count: usize) -> io::Result<Vec<OwnedFd>> {
     (0..count)

@@ -19,15 +19,10 @@ pub struct Suite {
 
 impl Suite {
     /// A member of `micro` that needs next to nothing.
-    pub const fn new(
-        name: &'static str,
-        about: &'static str,
-        moved_by: &'static str,
-        loops: &'static [Loop],
-    ) -> Self {
+    pub const fn new(name: &'static str, moved_by: &'static str, loops: &'static [Loop]) -> Self {
         Self {
             name,
-            about,
+            about: "",
             moved_by,
             loops,
             groups: &["micro"],
@@ -37,6 +32,10 @@ impl Suite {
             },
             set_up: 0.0,
         }
+    }
+
+    pub const fn about(self, about: &'static str) -> Self {
+        Self { about, ..self }
     }
 
     pub const fn quick(mut self) -> Self {
