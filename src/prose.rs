@@ -16,6 +16,21 @@ pub fn list(items: impl IntoIterator<Item = impl Display>, most: usize) -> Strin
     }
 }
 
+/// Without repeats, in the order of first mention.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+pub fn join(items: impl IntoIterator<Item = impl Display>, between: &str) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(between)
+}
+
 /// `1 round`, `2 rounds`
 pub fn count(number: impl Display, noun: &str) -> String {
     let number = number.to_string();

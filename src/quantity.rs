@@ -22,6 +22,12 @@ pub fn duration(text: &str) -> Result<Duration> {
         })
 }
 
+/// The time that an environment variable gives, or else a minute.
+pub fn timeout_in(variable: &str) -> Result<Duration> {
+    let text = std::env::var(variable).unwrap_or("1m".to_owned());
+    duration(&text).map_err(|error| error.at(variable))
+}
+
 /// `512M`, `2G`, `1.5GiB`, in powers of 1024; a bare number counts in `bare_unit` bytes.
 pub fn size(text: &str, bare_unit: u64) -> Result<u64> {
     let typed = text.trim().to_lowercase();

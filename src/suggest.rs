@@ -21,27 +21,17 @@ pub fn one_of<'a>(
     known: impl IntoIterator<Item = &'a str>,
 ) -> Result<&'a str> {
     let known: Vec<&str> = known.into_iter().collect();
-    let found = known
-        .iter()
-        .copied()
-        .find(|known| known.eq_ignore_ascii_case(name.trim()));
+    let is_it = |known: &&str| known.eq_ignore_ascii_case(name.trim());
+    let found = known.iter().copied().find(is_it);
     found.ok_or_else(|| unknown(what, name, known))
 }
 
 fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let fold = |text: &str| text.to_lowercase().replace('_', "-");
     let name = fold(name);
-    known
-        .iter()
-        .map(|candidate| {
-            (
-                strsim::damerau_levenshtein(&name, &fold(candidate)),
-                *candidate,
-            )
-        })
-        .filter(|(distance, candidate)| *distance <= candidate.len().div_ceil(3))
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, candidate)| candidate)
+    let distance = |candidate: &&str| strsim::damerau_levenshtein(&name, &fold(candidate));
+    let near = |candidate: &&str| distance(candidate) <= candidate.len().div_ceil(3);
+    known.iter().copied().filter(near).min_by_key(distance)
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use super::output::{self, Exit};
+use super::output;
 use crate::agent::machine::Root;
 use crate::error::Result;
 use crate::host::HostState;
@@ -31,7 +31,7 @@ enum InspectFormat {
     Prometheus,
 }
 
-pub fn run(args: &InspectArgs) -> Result<Exit> {
+pub fn run(args: &InspectArgs) -> Result<()> {
     let host = host_state(args)?;
     let inspection = Inspection::of(&host);
     output::print(&match args.format {
@@ -39,8 +39,7 @@ pub fn run(args: &InspectArgs) -> Result<Exit> {
         InspectFormat::Json => json::render(&inspection)?,
         InspectFormat::Markdown => inspect_text::markdown(&inspection),
         InspectFormat::Prometheus => inspect_prometheus::render(&inspection),
-    })?;
-    Ok(Exit::Done)
+    })
 }
 
 fn host_state(args: &InspectArgs) -> Result<HostState> {

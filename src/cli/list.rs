@@ -1,11 +1,10 @@
 //! `list`: workloads, factors and studies, and which are usable here.
 
-use super::output::{self, Exit};
+use super::output;
 use crate::agent::protocol::CheckWorkload;
 use crate::agent::workload;
 use crate::error::Result;
-use crate::plan::Machine;
-use crate::plan::{STUDIES, Study};
+use crate::plan::{Machine, STUDIES, Study};
 use crate::report::json;
 use crate::report::list::{self, Catalogue};
 use crate::run::{Controller, Ended};
@@ -32,7 +31,7 @@ enum ListFormat {
     Json,
 }
 
-pub fn run(args: &ListArgs) -> Result<Exit> {
+pub fn run(args: &ListArgs) -> Result<()> {
     let name = args.name.as_deref().map(|name| name.trim().to_lowercase());
     // `redis` is a workload too. The study wins, unless JSON is asked for.
     let as_study = name
@@ -40,7 +39,7 @@ pub fn run(args: &ListArgs) -> Result<Exit> {
         .filter(|_| matches!(args.format, ListFormat::Table));
     let study = args.study.as_deref().map(Study::find).transpose()?;
     if let Some(study) = study.or_else(|| Study::find(as_study?).ok()) {
-        return output::print(study.text).map(|()| Exit::Done);
+        return output::print(study.text);
     }
     let mut catalogue = catalogue(&args.on)?;
     if let Some(name) = &name {
@@ -49,8 +48,7 @@ pub fn run(args: &ListArgs) -> Result<Exit> {
     output::print(&match args.format {
         ListFormat::Table => list::table(&catalogue),
         ListFormat::Json => json::render(&catalogue)?,
-    })?;
-    Ok(Exit::Done)
+    })
 }
 
 fn catalogue(machine: &Machine) -> Result<Catalogue> {
@@ -61,13 +59,8 @@ fn catalogue(machine: &Machine) -> Result<Catalogue> {
         let specs = workload::expand(kind.name, &Default::default()).ok()?;
         let workload = specs.into_iter().find(|spec| spec.kind == kind.name)?;
         let error = booted.agent.call(CheckWorkload { workload }).err()?.error();
-        Some(
-            [Some(error.message), error.hint]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-                .join("; "),
-        )
+        let hint = error.hint.map(|hint| format!("; {hint}"));
+        Some(error.message + &hint.unwrap_or_default())
     };
     Ok(Catalogue::new(
         &booted.host,

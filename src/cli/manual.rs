@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Command;
 
-use super::output::{self, Exit};
+use super::output;
 use crate::error::{Context, Result};
 
 /// Print a completion script for a shell
@@ -19,7 +19,7 @@ pub struct ManArgs {
     folder: Option<PathBuf>,
 }
 
-pub fn completions(args: &CompletionsArgs, cli: Command) -> Result<Exit> {
+pub fn completions(args: &CompletionsArgs, cli: Command) -> Result<()> {
     // The generators would offer the hidden commands too.
     let visible = cli
         .get_subcommands()
@@ -30,10 +30,10 @@ pub fn completions(args: &CompletionsArgs, cli: Command) -> Result<Exit> {
         .subcommands(visible);
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut cli, "spectax", &mut script);
-    output::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Done)
+    output::print(&String::from_utf8_lossy(&script))
 }
 
-pub fn man(args: &ManArgs, cli: Command) -> Result<Exit> {
+pub fn man(args: &ManArgs, cli: Command) -> Result<()> {
     let cli = examples_in_description(cli);
     if let Some(folder) = &args.folder {
         let written =
@@ -46,18 +46,14 @@ pub fn man(args: &ManArgs, cli: Command) -> Result<Exit> {
             .cannot("make the man page")?;
         output::print(&String::from_utf8_lossy(&page))?;
     }
-    Ok(Exit::Done)
+    Ok(())
 }
 
 /// A man page has no place before its name, where `--help` puts the examples.
 fn examples_in_description(command: Command) -> Command {
     let parts = [command.get_about(), command.get_before_help()];
-    let description: Vec<String> = parts
-        .into_iter()
-        .flatten()
-        .map(ToString::to_string)
-        .collect();
+    let description = crate::prose::join(parts.into_iter().flatten(), "\n\n");
     command
-        .long_about(description.join("\n\n"))
+        .long_about(description)
         .mut_subcommands(examples_in_description)
 }

@@ -17,6 +17,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::agent;
 use crate::error::{ErrorKind, Result};
 use output::Exit;
 
@@ -84,24 +85,21 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
-    match command {
+    let done = match command {
         Command::Inspect(args) => inspect::run(&args),
         Command::Restore(args) => restore::run(&args),
-        Command::Run(args) => run::run(&args),
-        Command::Resume(args) => run::resume(&args),
+        Command::Run(args) => return run::run(&args),
+        Command::Resume(args) => return run::resume(&args),
         Command::List(args) => list::run(&args),
         Command::Completions(args) => manual::completions(&args, Cli::command()),
         Command::Man(args) => manual::man(&args, Cli::command()),
-        Command::Report(args) => report::report(&args),
-        Command::Compare(args) => report::compare(&args),
+        Command::Report(args) => return report::report(&args),
+        Command::Compare(args) => return report::compare(&args),
         Command::Predict(args) => predict::run(&args),
-        Command::Worker { workload, folder } => {
-            crate::agent::workload::serve_worker(&workload, &folder).map(|()| Exit::Done)
-        }
-        Command::Load { task } => {
-            output::print(&crate::agent::load::run(&task)?).map(|()| Exit::Done)
-        }
-        Command::GuestInit { .. } => Err(crate::agent::guest::init(output::error)),
-        Command::Agent => crate::agent::serve().map(|()| Exit::Done),
-    }
+        Command::Worker { workload, folder } => agent::workload::serve_worker(&workload, &folder),
+        Command::Load { task } => output::print(&agent::load::run(&task)?),
+        Command::GuestInit { .. } => Err(agent::guest::init(output::error)),
+        Command::Agent => agent::serve(),
+    };
+    done.map(|()| Exit::Done)
 }

@@ -2,46 +2,29 @@
 
 use crate::plan::Experiment;
 use crate::plan::schedule::Budget;
+use crate::prose::join;
+use crate::record::Levels;
 
 pub fn render(experiment: &Experiment, changes: &[String]) -> String {
-    let list = |title: &str, items: Vec<String>| {
-        format!(
-            "{title}:\n{}",
-            items
-                .iter()
-                .map(|item| format!("  {item}\n"))
-                .collect::<String>()
-        )
+    let variant = |variant: &Levels| match variant.to_string() {
+        levels if levels.is_empty() => "the machine as it is (a baseline)".to_owned(),
+        levels => levels,
     };
-    let variants = experiment
-        .variants
-        .iter()
-        .map(|variant| match variant.to_string() {
-            levels if levels.is_empty() => "the machine as it is (a baseline)".to_owned(),
-            levels => levels,
-        });
-    let workloads: Vec<&str> = experiment
-        .workloads
-        .iter()
-        .map(|spec| spec.name.as_str())
-        .collect();
-    let workloads = textwrap::wrap(
-        &workloads.join(", "),
-        textwrap::Options::new(78).word_splitter(textwrap::WordSplitter::NoHyphenation),
-    )
-    .into_iter()
-    .map(String::from)
-    .collect();
-    let changes = if changes.is_empty() {
-        vec!["none outside the run's own processes".to_owned()]
-    } else {
-        changes.to_vec()
+    let workloads = join(experiment.workloads.iter().map(|spec| &spec.name), ", ");
+    let lines = textwrap::Options::new(78).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let changes = match changes {
+        [] => indented(["none outside the run's own processes"]),
+        changes => indented(changes),
     };
     format!(
-        "{}{}{}Expected duration: {}\nNothing was measured or changed.\n",
-        list("Variants, shuffled anew in each round", variants.collect()),
-        list("Workloads", workloads),
-        list("Changes and boots", changes),
-        Budget::of(experiment),
+        "Variants, shuffled anew in each round:\n{}Workloads:\n{}Changes and boots:\n{changes}\
+         Expected duration: {}\nNothing was measured or changed.\n",
+        indented(experiment.variants.iter().map(variant)),
+        indented(textwrap::wrap(&workloads, lines)),
+        Budget::of(experiment)
     )
+}
+
+pub fn indented(items: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    join(items.into_iter().map(|item| format!("  {item}\n")), "")
 }

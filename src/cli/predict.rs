@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::output::{self, Exit};
+use super::output;
 use crate::agent::counters::{self, Counted, Meter};
 use crate::agent::process;
 use crate::answer::analysis;
@@ -55,7 +55,7 @@ pub struct PredictArgs {
     format: Plain,
 }
 
-pub fn run(args: &PredictArgs) -> Result<Exit> {
+pub fn run(args: &PredictArgs) -> Result<()> {
     let prices = prices(args)?;
     let host = HostState::read(Path::new("/"))?;
     process::adopt_orphans();
@@ -89,8 +89,7 @@ pub fn run(args: &PredictArgs) -> Result<Exit> {
     if args.format != Plain::Json {
         text += &crate::report::predict::checks(&forecast);
     }
-    output::print(&text)?;
-    Ok(Exit::Done)
+    output::print(&text)
 }
 
 fn prices(args: &PredictArgs) -> Result<Prices> {
@@ -98,15 +97,8 @@ fn prices(args: &PredictArgs) -> Result<Prices> {
         1 => import::load(&args.results)?,
         _ => import::load_sides(&args.results)?,
     };
-    let baseline = args
-        .baseline
-        .as_deref()
-        .map(|wanted| analysis::find_baseline(&data, wanted));
-    let names: Vec<String> = args
-        .results
-        .iter()
-        .map(|path| path.display().to_string())
-        .collect();
-    Prices::of(&data, baseline.transpose()?.unwrap_or(0))
-        .map_err(|error| error.at(names.join(", ")))
+    let wanted = args.baseline.as_deref();
+    let baseline = wanted.map_or(Ok(0), |wanted| analysis::find_baseline(&data, wanted))?;
+    let names = crate::prose::join(args.results.iter().map(|path| path.display()), ", ");
+    Prices::of(&data, baseline).map_err(|error| error.at(names))
 }

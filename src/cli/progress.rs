@@ -64,23 +64,16 @@ impl Progress {
 
     fn progress(&mut self, spent: Duration, left: Duration, doing: &str) {
         let since = spent.saturating_sub(self.shown.unwrap_or_default());
-        let text = || {
-            (
-                format!("{} left,", about(left.max(Duration::from_secs(1)))),
-                printable_lines(doing),
-            )
-        };
+        let time = || format!("{} left,", about(left.max(Duration::from_secs(1))));
         match &self.bar {
             // A step that follows a long one may be long too, and should be named.
             Some(bar) if self.shown.is_none() || since >= REDRAW_EVERY => {
-                let (left_text, doing) = text();
-                bar.set_prefix(left_text);
-                bar.set_message(doing);
+                bar.set_prefix(time());
+                bar.set_message(printable_lines(doing));
                 bar.set_position((STEPS as f64 * spent.div_duration_f64(spent + left)) as u64);
             }
             None if since >= LOG_EVERY => {
-                let (left, doing) = text();
-                output::log(&format!("{left} {doing}"));
+                output::log(&format!("{} {}", time(), printable_lines(doing)));
             }
             _ => return,
         }

@@ -10,8 +10,7 @@ use crate::answer::analysis::{self, Comparison, Gate, Report};
 use crate::error::Result;
 use crate::prose::{list, printable};
 use crate::quantity;
-use crate::record::Dataset;
-use crate::record::import;
+use crate::record::{Dataset, import};
 use crate::report::{self, Format};
 
 /// Report a results file, a table, or another tool's output
@@ -82,9 +81,8 @@ impl ReportFlags {
         let baseline = self.baseline(data)?;
         let report = analysis::analyse(data, baseline, self.margin);
         output::print(&report::render(self.format, &report, data, baseline)?)?;
-        Ok(self
-            .fail_above
-            .map_or(Exit::Done, |limit| apply_limit(&report, limit)))
+        let gate = |limit| apply_limit(&report, limit);
+        Ok(self.fail_above.map_or(Exit::Done, gate))
     }
 
     fn baseline(&self, data: &Dataset) -> Result<usize> {

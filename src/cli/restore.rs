@@ -1,4 +1,4 @@
-use super::output::{self, Exit};
+use super::output;
 use super::progress::Progress;
 use crate::error::{Error, Result};
 use crate::plan::Machine;
@@ -22,17 +22,15 @@ pub struct RestoreArgs {
     allow_reboot: bool,
 }
 
-pub fn run(args: &RestoreArgs) -> Result<Exit> {
+pub fn run(args: &RestoreArgs) -> Result<()> {
     let (machine, controller) = (&args.on, Progress::controller(Consent::default())?);
     let pending = restore::pending(machine, &controller).map_err(Ended::error)?;
     if pending.changes.is_empty() {
-        output::print(&format!("Nothing is left changed on {machine}.\n"))?;
-        return Ok(Exit::Done);
+        return output::print(&format!("Nothing is left changed on {machine}.\n"));
     }
     let plan = format!("To restore {machine}:\n{}", list(&pending.changes));
     if args.dry_run {
-        output::print(&plan)?;
-        return Ok(Exit::Done);
+        return output::print(&plan);
     }
     let consents = (args.allow_system_changes || !pending.needs_switching)
         && (args.allow_reboot || !pending.needs_reboot);
@@ -46,16 +44,14 @@ pub fn run(args: &RestoreArgs) -> Result<Exit> {
     }
     let Some(undone) = restore::undo(machine, &controller).map_err(Ended::error)? else {
         output::log("After the boot, `spectax restore` proves that nothing is left.");
-        return Ok(Exit::Done);
+        return Ok(());
     };
     output::print(&format!(
         "Restored {machine}, and read it back:\n{}",
         list(&undone)
-    ))?;
-    Ok(Exit::Done)
+    ))
 }
 
 fn list(changes: &[String]) -> String {
-    let line = |change: &String| format!("  {}\n", printable_lines(change));
-    changes.iter().map(line).collect()
+    super::plan::indented(changes.iter().map(|change| printable_lines(change)))
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use strum::{IntoStaticStr, VariantArray};
 
 use super::{HostState, cmdline};
-use crate::prose::{count, one_line};
+use crate::prose::{count, join, one_line};
 
 /// One way in which two hosts differ.
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
@@ -104,16 +104,16 @@ impl HostState {
                 .pcid
                 .map(|has| if has { "PCID" } else { "no PCID" }.to_owned()),
         ];
-        let traits: Vec<String> = traits.into_iter().flatten().collect();
+        let traits = join(traits.iter().flatten(), ", ");
         let parts = [
             self.cpu.model.as_deref().map(short_model),
             self.kernel
                 .release
                 .as_ref()
                 .map(|release| format!("Linux {release}")),
-            (!traits.is_empty()).then(|| traits.join(", ")),
+            (!traits.is_empty()).then_some(traits),
         ];
-        one_line(&Vec::from_iter(parts.into_iter().flatten()).join(" · "))
+        one_line(&join(parts.iter().flatten(), " · "))
     }
 
     /// What is known of both hosts and is not the same.
@@ -135,37 +135,24 @@ impl HostState {
             };
         for &fact in Fact::VARIANTS {
             if fact != Fact::CpuCount || self.smt == after.smt {
-                compare(
-                    fact.into(),
-                    &|host| fact.of(host),
-                    false,
-                    fact.takes_a_boot(),
-                );
+                let boots = fact.takes_a_boot();
+                compare(fact.into(), &|host| fact.of(host), false, boots);
             }
         }
         for name in self.rhel.keys() {
-            compare(
-                &format!("rhel.{name}"),
-                &|host| host.rhel.get(name).cloned(),
-                true,
-                false,
-            );
+            let value = |host: &Self| host.rhel.get(name).cloned();
+            compare(&format!("rhel.{name}"), &value, true, false);
         }
         let same_boot = self.boot.is_some() && self.boot == after.boot;
         let boots = !same_boot && self.rhel == after.rhel;
         if self.text("meltdown") == after.text("meltdown") {
             compare("PTI", &|host| yes_no(host.pti_active), true, boots);
         }
-        let files = self
-            .vulnerabilities
-            .keys()
-            .chain(after.vulnerabilities.keys());
-        for file in BTreeSet::from_iter(files) {
+        let files = [self, after].map(|host| host.vulnerabilities.keys());
+        for file in BTreeSet::from_iter(files.into_iter().flatten()) {
             // A newer kernel's further `Not affected` changes nothing.
-            if [self, after]
-                .iter()
-                .all(|host| host.not_affected(file) || host.text(file).is_none())
-            {
+            let harmless = |host: &Self| host.not_affected(file) || host.text(file).is_none();
+            if harmless(self) && harmless(after) {
                 continue;
             }
             let text = |host: &Self| {

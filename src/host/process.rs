@@ -72,12 +72,7 @@ impl ProcessState {
                 .lines()
                 .find_map(|line| Some(line.strip_prefix(key)?.trim()))
         };
-        let state = |words: &str| {
-            (TASK_STATES
-                .iter()
-                .find(|(_, known, _)| known.contains(&words)))
-            .map_or(TaskState::Unsupported, |(.., state)| *state)
-        };
+        let state = |words| TaskState::find(|(_, known, _)| known.contains(&words));
         Self {
             store_bypass: field("Speculation_Store_Bypass:").map(state),
             indirect_branch: field("SpeculationIndirectBranch:").map(state),
@@ -92,12 +87,8 @@ impl ProcessState {
     /// Kernels had the `prctl` for years before they had its line in the status file.
     pub(super) fn ask_kernel(&mut self) {
         let ask = |feature| {
-            let bits = speculative_feature_state(feature)
-                .ok()
-                .flatten()
-                .map(|state| state.bits());
-            (TASK_STATES.iter().find(|(known, ..)| Some(*known) == bits))
-                .map_or(TaskState::Unsupported, |(.., state)| *state)
+            let state = speculative_feature_state(feature).ok().flatten();
+            TaskState::find(|(bits, ..)| Some(*bits) == state.map(|state| state.bits()))
         };
         self.store_bypass = Some(ask(SpeculationFeature::SpeculativeStoreBypass));
         self.indirect_branch = Some(ask(SpeculationFeature::IndirectBranchSpeculation));
@@ -105,6 +96,11 @@ impl ProcessState {
 }
 
 impl TaskState {
+    fn find(is_it: impl Fn(&(u32, [&str; 2], Self)) -> bool) -> Self {
+        let found = TASK_STATES.into_iter().find(is_it);
+        found.map_or(Self::Unsupported, |(.., state)| state)
+    }
+
     /// What a vulnerability file implies for a fresh process.
     pub(super) fn implied_by(file: &str, found: &Vulnerability) -> Option<Self> {
         if found.state == State::NotAffected {

@@ -40,10 +40,8 @@ impl HostState {
 
     /// The run-time switch knows best, then sysfs. Only the flag shows PTI on an unaffected CPU.
     pub(super) fn find_pti(&self) -> Option<bool> {
-        match (
-            self.rhel.get("pti").map(String::as_str),
-            self.text("meltdown"),
-        ) {
+        let switch = self.rhel.get("pti").map(String::as_str);
+        match (switch, self.text("meltdown")) {
             (Some("1"), _) => Some(true),
             (Some("0"), _) => Some(false),
             (_, Some("Mitigation: PTI")) => Some(true),
@@ -88,9 +86,8 @@ impl SystemFolder {
             governor: self.word("sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
             vulnerabilities: self.vulnerabilities()?,
             rhel: RHEL_SWITCHES
-                .map(|(name, _)| name)
                 .into_iter()
-                .filter_map(|name| {
+                .filter_map(|(name, _)| {
                     let value = self.word(format!("sys/kernel/debug/x86/{name}_enabled"))?;
                     Some((name.to_owned(), value))
                 })

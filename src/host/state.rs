@@ -72,8 +72,12 @@ impl HostState {
         Some(&self.vulnerabilities.get(file)?.text)
     }
 
+    pub fn state(&self, file: &str) -> Option<State> {
+        Some(self.vulnerabilities.get(file)?.state)
+    }
+
     pub fn not_affected(&self, file: &str) -> bool {
-        (self.vulnerabilities.get(file)).is_some_and(|found| found.state == State::NotAffected)
+        self.state(file) == Some(State::NotAffected)
     }
 
     /// Whether the code that mitigates this file's vulnerability runs.

@@ -91,15 +91,12 @@ impl Draft {
     /// The factor that `name` means, which is added with `levels` if it is new.
     fn factor(&mut self, name: &str, levels: Option<&[String]>) -> Result<&mut Factor> {
         let usual = Kind::find(name).map_or_else(|_| name.trim().to_owned(), |(usual, _)| usual);
-        let index = self
-            .factors
-            .iter()
-            .position(|factor| factor.name == usual)
-            .unwrap_or(self.factors.len());
-        if index == self.factors.len() {
+        let count = self.factors.len();
+        let index = self.factors.iter().position(|factor| factor.name == usual);
+        if index.is_none() {
             self.vary(name, levels, None)?;
         }
-        Ok(&mut self.factors[index])
+        Ok(&mut self.factors[index.unwrap_or(count)])
     }
 
     /// A study varies PTI by the best means that are allowed: RHEL's run-time switch, else boots.
@@ -228,9 +225,7 @@ impl Draft {
         if host.pti_active != Some(true) {
             left_out.push("PTI does not run here. `spectax run --vm --vary pti=off,force` shows what it would cost.".to_owned());
         }
-        Ok(left_out
-            .into_iter()
-            .map(|message| Warning::new(Code::NotMeasured, message))
-            .collect())
+        let warning = |message| Warning::new(Code::NotMeasured, message);
+        Ok(left_out.into_iter().map(warning).collect())
     }
 }

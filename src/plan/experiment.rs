@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Machine;
-use crate::agent::factor::{Factor, Kind, Scope};
+use crate::agent::factor::{Factor, Kind};
 use crate::agent::guest;
 use crate::agent::workload::{Role, Spec};
 use crate::record::{Design, Levels, Warning};
@@ -58,7 +58,7 @@ impl Experiment {
         variant.only(|name| {
             self.factors
                 .iter()
-                .any(|factor| factor.name == name && wanted(factor.kind()))
+                .any(|f| f.name == name && wanted(f.kind()))
         })
     }
 
@@ -72,9 +72,7 @@ impl Experiment {
 
     /// Whether each round takes boots, of a guest or of a machine.
     pub fn boots(&self) -> bool {
-        self.factors
-            .iter()
-            .any(|factor| factor.kind().scope() == Scope::Boot)
+        self.factors.iter().any(Factor::boots)
     }
 
     /// The workloads before whose runs the caches are dropped.

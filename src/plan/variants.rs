@@ -23,44 +23,30 @@ pub fn list(factors: &[Factor], listed: &[Levels]) -> Result<Vec<Levels>> {
             "vary fewer factors, or list the ones you need as `variants` in an experiment file",
         ));
     }
-    let all = if listed.is_empty() {
-        combinations(factors)
-    } else {
-        listed
-            .iter()
-            .map(|variant| filled(factors, variant))
-            .collect()
+    let mut all = match listed {
+        [] => combinations(factors),
+        _ => listed.iter().map(|own| filled(factors, own)).collect(),
     };
-    let mut variants = Vec::new();
-    for mut variant in all {
-        if variant.get(PLACE) == Some("host") {
-            for factor in factors.iter().filter(|factor| {
-                matches!(factor.kind(), Kind::Boot(_) | Kind::System(_) | Kind::Own)
-            }) {
-                variant.0.insert(factor.name.clone(), None);
-            }
-        }
-        if !variants.contains(&variant) {
-            variants.push(variant);
+    let of_guest = |f: &&Factor| matches!(f.kind(), Kind::Boot(_) | Kind::System(_) | Kind::Own);
+    for variant in all.iter_mut().filter(|v| v.get(PLACE) == Some("host")) {
+        for factor in factors.iter().filter(of_guest) {
+            variant.0.insert(factor.name.clone(), None);
         }
     }
-    Ok(variants)
+    Ok(crate::prose::distinct(all))
 }
 
 fn combinations(factors: &[Factor]) -> Vec<Levels> {
-    factors
-        .iter()
-        .fold(vec![Levels::default()], |variants, factor| {
-            let with = |variant: &Levels, level: &String| {
-                let mut variant = variant.clone();
+    let mut variants = vec![Levels::default()];
+    for factor in factors {
+        for mut variant in std::mem::take(&mut variants) {
+            for level in &factor.levels {
                 variant.set(&factor.name, level);
-                variant
-            };
-            variants
-                .iter()
-                .flat_map(|variant| factor.levels.iter().map(|level| with(variant, level)))
-                .collect()
-        })
+                variants.push(variant.clone());
+            }
+        }
+    }
+    variants
 }
 
 fn filled(factors: &[Factor], variant: &Levels) -> Levels {

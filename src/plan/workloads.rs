@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::outline::without_folders;
-use crate::agent::factor::{Factor, Scope};
+use crate::agent::factor::Factor;
 use crate::agent::workload::{self, Spec};
 use crate::error::{Error, Result};
 
@@ -31,9 +31,7 @@ pub fn complete(asked: Vec<Spec>, factors: &[Factor]) -> Result<(Vec<Spec>, Vec<
             companions.push(kind.to_owned());
         }
     }
-    let boots = factors
-        .iter()
-        .any(|factor| factor.kind().scope() == Scope::Boot);
+    let boots = factors.iter().any(Factor::boots);
     for spec in &mut workloads {
         if let Some(time) = spec.build()?.brief_time().filter(|_| !boots) {
             spec.options
@@ -46,12 +44,7 @@ pub fn complete(asked: Vec<Spec>, factors: &[Factor]) -> Result<(Vec<Spec>, Vec<
 
 /// Groups may overlap, and one workload may stand twice with other options.
 fn uniquely_named(asked: Vec<Spec>) -> Result<Vec<Spec>> {
-    let mut distinct: Vec<Spec> = Vec::new();
-    for spec in asked {
-        if !distinct.contains(&spec) {
-            distinct.push(spec);
-        }
-    }
+    let distinct = crate::prose::distinct(asked);
     let mut named: Vec<Spec> = Vec::new();
     for spec in &distinct {
         let namesakes = || distinct.iter().filter(|other| other.name == spec.name);
@@ -73,13 +66,10 @@ fn uniquely_named(asked: Vec<Spec>) -> Result<Vec<Spec>> {
 /// `redis:pipeline=32`, with the options that `shown` accepts.
 pub fn with_options(spec: &Spec, shown: impl Fn(&String, &String) -> bool) -> String {
     let options = spec.options.iter().filter(|(key, value)| shown(key, value));
-    let options: Vec<String> = options
-        .map(|(key, value)| format!("{key}={}", without_folders(value)))
-        .collect();
-    if options.is_empty() {
-        spec.name.clone()
-    } else {
-        format!("{}:{}", spec.name, options.join(","))
+    let options = options.map(|(key, value)| format!("{key}={}", without_folders(value)));
+    match crate::prose::join(options, ",").as_str() {
+        "" => spec.name.clone(),
+        options => format!("{}:{options}", spec.name),
     }
 }
 

@@ -1,7 +1,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Levels, Row, Warning};
+use super::{Code, Levels, Proof, Row, Warning};
 use crate::host::HostState;
 
 /// The factor of `compare`.
@@ -61,8 +61,8 @@ pub struct Variant {
     pub levels: Levels,
     /// Where it was measured, if known.
     pub host: Option<HostState>,
-    /// By workload, the state that was read back. Two variants in the same state differ in name only.
-    pub states: IndexMap<String, String>,
+    /// By workload, the state that was read back.
+    pub states: IndexMap<String, Proof>,
 }
 
 /// One number for one variant and row: a round's, or an imported run's.

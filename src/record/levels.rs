@@ -90,10 +90,7 @@ impl<F: Into<String>, L: Into<String>> FromIterator<(F, L)> for Levels {
 /// `pti=on, allocator=jemalloc`
 impl Display for Levels {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words: Vec<String> = self
-            .iter()
-            .map(|(factor, level)| format!("{factor}={level}"))
-            .collect();
-        f.write_str(&words.join(", "))
+        let words = self.iter().map(|(f, level)| format!("{f}={level}"));
+        f.write_str(&crate::prose::join(words, ", "))
     }
 }

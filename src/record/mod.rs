@@ -3,6 +3,7 @@
 mod dataset;
 pub mod import;
 mod levels;
+mod proof;
 pub mod results;
 mod row;
 mod unit;
@@ -10,6 +11,7 @@ mod warning;
 
 pub use dataset::{Dataset, Design, FactorInfo, MOST_FAILED, SIDE, Sample, Variant};
 pub use levels::{Level, Levels, LevelsKey};
+pub use proof::Proof;
 pub use row::{Better, Row};
 pub use unit::Unit;
 pub use warning::{Code, Warning, with_subjects};

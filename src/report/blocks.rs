@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use unicode_width::UnicodeWidthStr;
 
-use super::figures::{change, interval, share, values};
-use super::view::{Block, Line};
+use super::figures::{cell, change, interval, share, values};
+use super::view::{Block, Line, grouped};
 use super::words::{full_name, name, reason, variant};
 use crate::answer::analysis::{
     Bill, Comparison, Interaction, Judgement, Pairing, ProvenIn, Report, Summary,
@@ -37,11 +37,7 @@ pub fn blocks(report: &Report, data: &Dataset) -> Vec<Block> {
     };
     let same_square = |a: &Interaction, b: &Interaction| a.effects[1].other == b.effects[1].other;
     let squares = report.interactions.chunk_by(same_square);
-    blocks.extend(
-        squares
-            .map(interactions)
-            .filter(|block| !block.lines.is_empty()),
-    );
+    blocks.extend(squares.map(interactions).filter(|b| !b.lines.is_empty()));
     blocks
 }
 
@@ -50,17 +46,9 @@ fn few_rows<'a>(
     report: &'a Report,
     data: &Dataset,
 ) -> Option<IndexMap<usize, Vec<&'a Comparison>>> {
-    let mut rows: IndexMap<usize, Vec<&Comparison>> = IndexMap::new();
-    for comparison in &report.comparisons {
-        rows.entry(comparison.row_index)
-            .or_default()
-            .push(comparison);
-    }
+    let mut rows = grouped(report.comparisons.iter().map(|c| (c.row_index, c)));
     let first = report.groups.first()?.pair.baseline;
-    let one_baseline = report
-        .groups
-        .iter()
-        .all(|group| group.pair.baseline == first);
+    let one_baseline = report.groups.iter().all(|g| g.pair.baseline == first);
     let shorter = report.groups.len() > 1 && rows.len() <= report.groups.len();
     let flat = rows.keys().all(|&row| data.rows[row].primary);
     rows.sort_by_key(|&row, _| data.rows[row].control);
@@ -155,10 +143,10 @@ fn compared(comparison: &Comparison) -> Line {
     let cells = vec![
         before,
         after,
-        outcome.change.map(change).unwrap_or_default(),
-        comparison.net_change.map(change).unwrap_or_default(),
-        outcome.interval.map(interval).unwrap_or_default(),
-        comparison.within_boot.map(interval).unwrap_or_default(),
+        cell(outcome.change, change),
+        cell(comparison.net_change, change),
+        cell(outcome.interval, interval),
+        cell(comparison.within_boot, interval),
     ];
     judged(cells, outcome)
 }
@@ -178,10 +166,7 @@ fn by_workload<'a, T: 'a>(
     row: fn(&T) -> &Row,
     line: impl Fn(&T) -> Line,
 ) -> Vec<Line> {
-    let mut workloads: IndexMap<&str, Vec<&T>> = IndexMap::new();
-    for item in items {
-        workloads.entry(&row(item).workload).or_default().push(item);
-    }
+    let mut workloads = grouped(items.into_iter().map(|item| (&row(item).workload, item)));
     workloads.sort_by_key(|_, items| items.iter().all(|item| row(item).control));
     let mut lines = Vec::new();
     for items in workloads.values_mut() {
@@ -238,14 +223,8 @@ fn interactions(square: &[Interaction]) -> Block {
     let line = |interaction: &Interaction| {
         let changes = interaction.effects.iter().map(|effect| effect.change);
         let changes = changes.chain([interaction.outcome.change]);
-        let mut cells: Vec<_> = changes.map(|c| c.map(change).unwrap_or_default()).collect();
-        cells.push(
-            interaction
-                .outcome
-                .interval
-                .map(interval)
-                .unwrap_or_default(),
-        );
+        let mut cells: Vec<_> = changes.map(|c| cell(c, change)).collect();
+        cells.push(cell(interaction.outcome.interval, interval));
         judged(cells, &interaction.outcome)
     };
     let shown = square.iter().filter(|i| i.row.is_headline());
@@ -287,10 +266,6 @@ fn bill(bill: &Bill, report: &Report) -> Block {
         }
         lines.push(line);
     }
-    Block::new(
-        title,
-        "mitigation",
-        &["without", "change", NET, INTERVAL, "share"],
-        lines,
-    )
+    let columns = ["without", "change", NET, INTERVAL, "share"];
+    Block::new(title, "mitigation", &columns, lines)
 }

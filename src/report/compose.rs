@@ -1,6 +1,6 @@
 //! Puts an analysis into words and tables.
 
-use super::view::View;
+use super::view::{View, coded, grouped};
 use super::{blocks, conclusion, notes};
 use crate::answer::analysis::Report;
 use crate::prose::list;
@@ -14,10 +14,7 @@ impl View {
         Self {
             hosts: hosts(report),
             notes: notes::notes(report, data, &blocks),
-            warnings: warnings
-                .iter()
-                .map(|w| (w.code.name(), w.message.clone()))
-                .collect(),
+            warnings: warnings.into_iter().map(coded).collect(),
             conclusion: conclusion::conclusion(report, data),
             blocks,
         }
@@ -26,11 +23,8 @@ impl View {
 
 /// One line if all variants ran on the same machine, else one for each machine.
 fn hosts(report: &Report) -> Vec<String> {
-    let mut machines = indexmap::IndexMap::<String, Vec<String>>::new();
-    for host in &report.hosts {
-        let variants = machines.entry(host.state.headline()).or_default();
-        variants.push(host.levels.to_string());
-    }
+    let hosts = report.hosts.iter();
+    let mut machines = grouped(hosts.map(|host| (host.state.headline(), &host.levels)));
     machines.shift_remove("");
     if machines.len() == 1 {
         return machines.into_keys().collect();

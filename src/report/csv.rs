@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::error::{Context, Result};
 use crate::record::import::table::spelling::{About, CAVEATS, COLUMNS, Column, heading, protect};
-use crate::record::{Better, Dataset, Row, Sample, Variant};
+use crate::record::{Better, Dataset, FactorInfo, Row, Sample, Variant};
 
 const ACTION: &str = "write the table";
 
@@ -30,21 +30,14 @@ pub fn render(data: &Dataset, baseline: usize) -> Result<String> {
     })?;
     for of_variant in samples.chunk_by(|a, b| a.variant == b.variant) {
         let variant = &data.variants[of_variant[0].variant as usize];
-        let mut host = variant
-            .host
-            .as_ref()
-            .map(json)
-            .transpose()?
-            .unwrap_or_default();
-        let level = |name: &str| variant.levels.get(name).map(protect).unwrap_or_default();
-        let levels: Vec<_> = data
-            .factors
-            .iter()
-            .map(|factor| level(&factor.name))
-            .collect();
+        let mut host = variant.host.as_ref().map_or(Ok(String::new()), json)?;
+        let level =
+            |factor: &FactorInfo| variant.levels.get(&factor.name).map_or("".into(), protect);
+        let levels: Vec<_> = data.factors.iter().map(level).collect();
         for of_row in of_variant.chunk_by(|a, b| a.row == b.row) {
             let row = &data.rows[of_row[0].row as usize];
             let caveats = caveats(data, variant, row);
+            let proof = variant.states.get(&row.workload);
             for sample in of_row {
                 let cells = COLUMNS.map(|(column, _)| match column {
                     Column::Workload => protect(&row.workload),
@@ -60,11 +53,7 @@ pub fn render(data: &Dataset, baseline: usize) -> Result<String> {
                     Column::Failed => number(Some(sample.failed).filter(|share| *share > 0.0)),
                     Column::Boot => number(sample.boot),
                     Column::Warnings => caveats.as_str().into(),
-                    Column::State => variant
-                        .states
-                        .get(&row.workload)
-                        .map(|state| protect(state))
-                        .unwrap_or_default(),
+                    Column::State => proof.map_or("".into(), |proof| protect(&proof.0)),
                     Column::Host => std::mem::take(&mut host).into(),
                     Column::About => std::mem::take(&mut about).into(),
                 });
@@ -94,8 +83,5 @@ fn yes_or_no(flag: bool) -> Cow<'static, str> {
 }
 
 fn number(number: Option<impl ToString>) -> Cow<'static, str> {
-    number
-        .map(|number| number.to_string())
-        .unwrap_or_default()
-        .into()
+    number.map_or("".into(), |number| number.to_string().into())
 }

@@ -93,6 +93,11 @@ pub fn share(share: f64) -> String {
     format!("{}%", (share * 100.0).round() as i64).replace('-', "−")
 }
 
+/// Empty where there is no figure.
+pub fn cell<T>(figure: Option<T>, text: impl FnOnce(T) -> String) -> String {
+    figure.map(text).unwrap_or_default()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

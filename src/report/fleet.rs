@@ -6,8 +6,8 @@ use crate::answer::analysis::{Comparison, Reason, Report, Summary};
 use crate::answer::fleet::{Fleet, Found, Group, Outlier};
 use crate::host::State;
 use crate::prose::{count, list};
-use crate::report::figures::{change, interval, values};
-use crate::report::{Block, Line, View, name};
+use crate::report::figures::{cell, change, interval, values};
+use crate::report::{Block, Line, View, coded, grouped, name};
 
 /// Names in a list, and lines of one kind. JSON has them all.
 const NAMES: usize = 5;
@@ -16,10 +16,7 @@ const LINES: usize = 20;
 pub fn view(fleet: &Fleet) -> View {
     let mut blocks = Vec::new();
     for group in &fleet.groups {
-        group
-            .reports
-            .iter()
-            .for_each(|report| blocks.extend(tables(group, report)));
+        blocks.extend(group.reports.iter().flat_map(|r| tables(group, r)));
     }
     let unread = fleet
         .unread
@@ -38,12 +35,7 @@ pub fn view(fleet: &Fleet) -> View {
         }
         warnings.extend(lines.into_iter().map(|line| (kind, line)));
     }
-    warnings.extend(
-        fleet
-            .warnings
-            .iter()
-            .map(|w| (w.code.name(), w.message.clone())),
-    );
+    warnings.extend(fleet.warnings.iter().map(coded));
     let key = "Each host counts once, so an interval shows how hosts differ. One host gives none: `spectax report` on its file does.";
     let compared = fleet.reports().any(|report| !report.comparisons.is_empty());
     View {
@@ -84,12 +76,9 @@ fn describe(group: &Group, fleet: &Fleet) -> String {
     if facts.is_empty() {
         facts.push("their files do not describe the machine".to_owned());
     }
-    let hosts = format!(
-        "{} ({})",
-        count(group.hosts.len(), "host"),
-        list(group.hosts.clone(), NAMES)
-    );
-    format!("Group {}, {hosts}: {}", group.number, facts.join(" · "))
+    let (hosts, names) = (count(group.hosts.len(), "host"), list(&group.hosts, NAMES));
+    let facts = facts.join(" · ");
+    format!("Group {}, {hosts} ({names}): {facts}", group.number)
 }
 
 fn tables(group: &Group, report: &Report) -> Vec<Block> {
@@ -97,29 +86,18 @@ fn tables(group: &Group, report: &Report) -> Vec<Block> {
     for pair in &report.groups {
         let rows = report.of(pair);
         let (before, after) = (&rows[0].baseline.levels, &rows[0].other.levels);
-        let title = format!(
-            "Group {}: {} → {}",
-            group.number,
-            before.apart_from(after),
-            after.apart_from(before)
-        );
+        let (before, after) = (before.apart_from(after), after.apart_from(before));
+        let title = format!("Group {}: {before} → {after}", group.number);
         let lines = rows.iter().filter(|c| c.row.primary).map(compared);
         let columns = ["hosts", "before", "after", "change", "95% interval"];
         blocks.push(Block::new(title, "workload", &columns, lines.collect()));
     }
     if report.groups.is_empty() {
         let title = format!("Group {}: over its hosts", group.number);
-        let lines = report
-            .summaries
-            .iter()
-            .filter(|s| !s.row.control)
-            .map(summarised);
-        blocks.push(Block::new(
-            title,
-            "workload",
-            &["hosts", "median", "least", "most"],
-            lines.collect(),
-        ));
+        let shown = report.summaries.iter().filter(|s| !s.row.control);
+        let lines = shown.map(summarised).collect();
+        let columns = ["hosts", "median", "least", "most"];
+        blocks.push(Block::new(title, "workload", &columns, lines));
     }
     blocks.retain(|block| !block.lines.is_empty());
     blocks
@@ -128,8 +106,8 @@ fn tables(group: &Group, report: &Report) -> Vec<Block> {
 fn compared(c: &Comparison) -> Line {
     let mut cells = vec![c.other.n.to_string()];
     cells.extend(values([c.baseline.value, c.other.value], &c.row.unit));
-    cells.push(c.outcome.change.map(change).unwrap_or_default());
-    cells.push(c.outcome.interval.map(interval).unwrap_or_default());
+    cells.push(cell(c.outcome.change, change));
+    cells.push(cell(c.outcome.interval, interval));
     let remark = match c.outcome.reason {
         Some(Reason::SingleRun) => "1 host",
         Some(Reason::NoEffect) => "no effect",
@@ -157,10 +135,7 @@ fn summarised(s: &Summary) -> Line {
 fn exposures(fleet: &Fleet) -> Vec<String> {
     let mut alike: IndexMap<String, Vec<String>> = IndexMap::new();
     for own in fleet.less_protected.chunk_by(|a, b| a.host == b.host) {
-        let lacking = list(
-            own.iter().map(|exposure| exposure.vulnerability.clone()),
-            10,
-        );
+        let lacking = list(own.iter().map(|exposure| &exposure.vulnerability), 10);
         let first = &own[0];
         let said = first
             .text
@@ -191,13 +166,8 @@ fn outliers(fleet: &Fleet) -> Vec<String> {
         };
         format!("{what} ({own} against {usual})")
     };
-    let mut by_host: IndexMap<(&str, usize), Vec<String>> = IndexMap::new();
-    for outlier in &fleet.outliers {
-        by_host
-            .entry((&outlier.host, outlier.group))
-            .or_default()
-            .push(finding(outlier));
-    }
+    let outliers = fleet.outliers.iter();
+    let by_host = grouped(outliers.map(|o| ((&o.host, o.group), finding(o))));
     let line = |((host, group), findings)| {
         format!(
             "{host} is far from the median of group {group} in {}.",
@@ -208,32 +178,17 @@ fn outliers(fleet: &Fleet) -> Vec<String> {
 }
 
 fn conclusion(fleet: &Fleet) -> String {
-    let hosts = fleet
-        .groups
-        .iter()
-        .map(|group| group.hosts.len())
-        .sum::<usize>();
-    let mut text = format!(
-        "{} in {}.",
-        count(hosts, "host"),
-        count(fleet.groups.len(), "group")
-    );
-    let named: [(&str, IndexSet<&String>); 3] = [
-        (
-            "Less protected than their peers",
-            fleet.less_protected.iter().map(|e| &e.host).collect(),
-        ),
-        (
-            "Outliers",
-            fleet.outliers.iter().map(|outlier| &outlier.host).collect(),
-        ),
-        (
-            "Not read",
-            fleet.unread.iter().map(|unread| &unread.file).collect(),
-        ),
-    ];
-    for (what, names) in named.into_iter().filter(|(_, names)| !names.is_empty()) {
-        text += &format!(" {what}: {}.", list(names.into_iter().cloned(), NAMES));
-    }
+    let hosts: usize = fleet.groups.iter().map(|group| group.hosts.len()).sum();
+    let groups = count(fleet.groups.len(), "group");
+    let mut text = format!("{} in {groups}.", count(hosts, "host"));
+    let mut add = |what: &str, names: IndexSet<&String>| {
+        if !names.is_empty() {
+            text += &format!(" {what}: {}.", list(names, NAMES));
+        }
+    };
+    let exposed = fleet.less_protected.iter().map(|e| &e.host);
+    add("Less protected than their peers", exposed.collect());
+    add("Outliers", fleet.outliers.iter().map(|o| &o.host).collect());
+    add("Not read", fleet.unread.iter().map(|u| &u.file).collect());
     text
 }

@@ -88,14 +88,11 @@ impl Switch {
 }
 
 fn system_switches(host: &HostState) -> Vec<Switch> {
-    let listed = system::all().iter().filter_map(|factor| {
-        Some(Switch::new(
-            factor.name,
-            Scope::System,
-            (factor.obstacle?)(host),
-        ))
-    });
-    let mut switches = Vec::from_iter(listed);
+    let mut switches = Vec::new();
+    for factor in system::all() {
+        let switch = |reason| Switch::new(factor.name, Scope::System, reason);
+        switches.extend(factor.obstacle.map(|obstacle| switch(obstacle(host))));
+    }
     if host.rhel.is_empty() && host.kernel.is_old_rhel() {
         let why = "no switch was found: only root can read debugfs, and it must be mounted";
         switches.push(Switch::new("rhel.pti", Scope::System, Some(why)));
@@ -117,12 +114,11 @@ fn boot_switches(host: &HostState) -> impl Iterator<Item = Switch> {
     let shown = mitigation::all()
         .iter()
         .filter(|factor| factor.is_shown_by(host));
-    shown.map(|factor| Switch {
-        gives_up: factor.traits.gives_up,
-        ..Switch::new(
-            factor.name,
-            Scope::Boot,
-            mitigation::no_effect_advice(factor.name, host).as_deref(),
-        )
+    shown.map(|factor| {
+        let reason = mitigation::no_effect_advice(factor.name, host);
+        Switch {
+            gives_up: factor.traits.gives_up,
+            ..Switch::new(factor.name, Scope::Boot, reason.as_deref())
+        }
     })
 }

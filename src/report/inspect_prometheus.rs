@@ -70,11 +70,7 @@ pub fn render(inspection: &Inspection) -> String {
 }
 
 fn labels(pairs: &[(&str, &str)]) -> String {
-    let pair = |(name, value): &(&str, &str)| {
-        format!(
-            "{name}=\"{}\"",
-            one_line(value).replace('\\', "\\\\").replace('"', "\\\"")
-        )
-    };
+    let escape = |value| one_line(value).replace('\\', "\\\\").replace('"', "\\\"");
+    let pair = |&(name, value)| format!("{name}=\"{}\"", escape(value));
     format!("{{{}}}", Vec::from_iter(pairs.iter().map(pair)).join(","))
 }

@@ -7,7 +7,7 @@ use anstyle::Style;
 use super::inspect::{Inspection, Mitigation, Switch, command};
 use crate::agent::factor::Scope;
 use crate::host::{Activity, Fact, HostState, Seccomp, State, TaskState};
-use crate::prose::one_line;
+use crate::prose::{join, one_line};
 
 const WIDTH: usize = 80;
 pub(super) const BOLD: Style = Style::new().bold();
@@ -113,11 +113,8 @@ pub fn markdown(inspection: &Inspection) -> String {
     }
     out += "\n## Switches\n\n| Factor | Can be switched | Command |\n|---|---|---|\n";
     for switch in worth_showing(inspection) {
-        let command = switch
-            .command
-            .as_ref()
-            .map(|command| format!("`{command}`"));
-        let (verdict, command) = (escape(&verdict(switch)), command.unwrap_or_default());
+        let command = super::figures::cell(switch.command.as_ref(), |c| format!("`{c}`"));
+        let verdict = escape(&verdict(switch));
         out += &format!("| `{}` | {verdict} | {command} |\n", switch.factor);
     }
     out + "\n" + VM_HINT + "\n"
@@ -142,11 +139,8 @@ fn facts(host: &HostState) -> Vec<(&'static str, String)> {
     let either = |fact: Option<bool>, yes: &str, no: &str| {
         fact.map(|fact| if fact { yes } else { no }.to_owned())
     };
-    let rhel = Vec::from_iter(
-        host.rhel
-            .iter()
-            .map(|(name, value)| format!("{name}_enabled={value}")),
-    );
+    let switch = |(name, value)| format!("{name}_enabled={value}");
+    let rhel = join(host.rhel.iter().map(switch), " ");
     let protection = |state, name: &str| match state? {
         TaskState::Forced => Some(format!("{name} forced on")),
         TaskState::On => Some(format!("{name} on")),
@@ -158,7 +152,7 @@ fn facts(host: &HostState) -> Vec<(&'static str, String)> {
         protection(process.indirect_branch, "indirect-branch protection"),
         (process.seccomp == Some(Seccomp::Filtered)).then(|| "a seccomp filter".to_owned()),
     ];
-    let inherited = Vec::from_iter(inherited.into_iter().flatten());
+
     let fact = |fact: Fact| (fact.into(), fact.of(host));
     let in_guest = "yes; the host's mitigations cannot be seen from here";
     let pti = either(host.pti_active, "active", "not active");
@@ -173,8 +167,8 @@ fn facts(host: &HostState) -> Vec<(&'static str, String)> {
         fact(Fact::Thp),
         fact(Fact::Governor),
         ("boot options", host.public().kernel.cmdline),
-        ("debugfs", Some(rhel.join(" "))),
-        ("inherited", Some(inherited.join(", "))),
+        ("debugfs", Some(rhel)),
+        ("inherited", Some(join(inherited.iter().flatten(), ", "))),
     ];
     (facts.into_iter())
         .filter_map(|(name, value)| Some((name, value.filter(|value| !value.is_empty())?)))
@@ -182,11 +176,7 @@ fn facts(host: &HostState) -> Vec<(&'static str, String)> {
 }
 
 fn state(host: &HostState, mitigation: &Mitigation) -> &'static str {
-    match host
-        .vulnerabilities
-        .get(mitigation.name)
-        .map(|found| found.state)
-    {
+    match host.state(mitigation.name) {
         Some(State::NotAffected) => "not affected",
         Some(State::Mitigated) => "mitigated",
         Some(State::Vulnerable) => "vulnerable",

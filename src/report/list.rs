@@ -119,10 +119,9 @@ pub fn table(catalogue: &Catalogue) -> String {
     }
     let factors = |scope: Scope| -> String {
         let line = |factor: &ListedFactor| {
-            let levels = if factor.levels.is_empty() {
-                "give levels".to_owned()
-            } else {
-                factor.levels.join(",")
+            let levels = match factor.levels {
+                [] => "give levels".to_owned(),
+                levels => levels.join(","),
             };
             entry(factor.name, &format!("{} [{levels}]", factor.about))
                 + &unusable(factor.reason.as_deref())
@@ -136,41 +135,28 @@ pub fn table(catalogue: &Catalogue) -> String {
     };
     // A part of the list would show parts of groups.
     groups.retain(|_, _| !catalogue.studies.is_empty());
-    let sections = [
-        ("Workloads: -w NAME[:key=value,...]", workloads),
-        (
-            "Groups: -w NAME",
-            groups
-                .iter()
-                .map(|(group, members)| entry(group, &members.join(", ")))
-                .collect(),
-        ),
-        (
-            "Process factors: --vary NAME[=A,B...]",
-            factors(Scope::Process),
-        ),
-        (
-            "System factors: with --allow-system-changes",
-            factors(Scope::System),
-        ),
-        (
-            "Boot factors: with --vm or --allow-reboot; host.NAME switches a guest's host",
-            factors(Scope::Boot),
-        ),
-        (
-            "Studies: --study NAME; `spectax list NAME` prints the file",
-            catalogue
-                .studies
-                .iter()
-                .map(|study| entry(study.name, study.about))
-                .collect(),
-        ),
-    ];
-    let filled = sections.iter().filter(|(_, body)| !body.is_empty());
-    filled
-        .map(|(title, body)| format!("{BOLD}{title}{BOLD:#}\n{body}"))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let mut sections = Vec::new();
+    let mut add = |title: &str, body: String| {
+        if !body.is_empty() {
+            sections.push(format!("{BOLD}{title}{BOLD:#}\n{body}"));
+        }
+    };
+    add("Workloads: -w NAME[:key=value,...]", workloads);
+    let group = |(group, members): (&str, Vec<&str>)| entry(group, &members.join(", "));
+    add("Groups: -w NAME", groups.into_iter().map(group).collect());
+    let [process, system, boot] = [Scope::Process, Scope::System, Scope::Boot].map(factors);
+    add("Process factors: --vary NAME[=A,B...]", process);
+    add("System factors: with --allow-system-changes", system);
+    add(
+        "Boot factors: with --vm or --allow-reboot; host.NAME switches a guest's host",
+        boot,
+    );
+    let studies = catalogue.studies.iter().map(|s| entry(s.name, s.about));
+    add(
+        "Studies: --study NAME; `spectax list NAME` prints the file",
+        studies.collect(),
+    );
+    sections.join("\n")
 }
 
 fn unusable(reason: Option<&str>) -> String {

@@ -14,7 +14,6 @@ pub mod json;
 pub mod list;
 mod markdown;
 mod notes;
-mod plain;
 pub mod predict;
 mod table;
 mod view;
@@ -23,8 +22,8 @@ mod words;
 #[cfg(test)]
 mod tests;
 
-pub use plain::Plain;
 pub use view::{Block, Line, View};
+use view::{coded, grouped};
 pub use words::name;
 
 use crate::answer::analysis::Report;
@@ -54,5 +53,31 @@ pub fn render(format: Format, report: &Report, data: &Dataset, baseline: usize) 
         Format::Json => json::render(report),
         Format::Csv => csv::render(data, baseline),
         Format::Html => html::render(report, data),
+    }
+}
+
+/// The formats of findings that have no samples to list or plot: predictions and fleets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Plain {
+    /// For the terminal
+    Table,
+    /// For a bug report
+    #[value(alias = "md")]
+    Markdown,
+    /// For programs
+    Json,
+}
+
+impl Plain {
+    pub fn render(
+        self,
+        findings: &impl serde::Serialize,
+        view: impl FnOnce() -> View,
+    ) -> Result<String> {
+        Ok(match self {
+            Self::Table => table::render(&view()),
+            Self::Markdown => markdown::render(&view()),
+            Self::Json => json::render(findings)?,
+        })
     }
 }

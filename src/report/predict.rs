@@ -7,8 +7,8 @@ use crate::host::HostState;
 use crate::prose::printable;
 use crate::quantity::about;
 use crate::record::{Code, Unit};
-use crate::report::figures::{change, interval, rough, values};
-use crate::report::{Block, Line, View};
+use crate::report::figures::{cell, change, interval, rough, values};
+use crate::report::{Block, Line, View, coded};
 
 pub fn view(forecast: &Forecast, host: &HostState) -> View {
     let [resident] = values([forecast.resident], &Unit::Bytes);
@@ -24,11 +24,7 @@ pub fn view(forecast: &Forecast, host: &HostState) -> View {
         hosts: vec![host.headline()],
         blocks: predictions().map(block).collect(),
         notes: vec![watched],
-        warnings: forecast
-            .warnings
-            .iter()
-            .map(|w| (w.code.name(), w.message.clone()))
-            .collect(),
+        warnings: forecast.warnings.iter().map(coded).collect(),
         conclusion: sentences.join(" "),
     }
 }
@@ -52,28 +48,18 @@ fn block(prediction: &Prediction) -> Block {
         ..Line::default()
     };
     let part = |part: &Part| {
-        let figure = |value: Option<f64>, unit| {
-            value
-                .map(|value| values([value], &unit).concat())
-                .unwrap_or_default()
-        };
+        let figure = |value: Option<f64>, unit| cell(value, |v| values([v], &unit).concat());
         let share = part.rate.map(|_| change(part.change)).unwrap_or_default();
         let cost = figure(part.cost, Unit::Seconds).replace('-', "−");
-        line(
-            label(part.source),
-            [
-                figure(part.rate, Unit::PerSecond),
-                cost,
-                share,
-                part.interval.map(interval).unwrap_or_default(),
-            ],
-        )
+        let rate = figure(part.rate, Unit::PerSecond);
+        let range = cell(part.interval, interval);
+        line(label(part.source), [rate, cost, share, range])
     };
     let total = [
         String::new(),
         String::new(),
         change(prediction.change),
-        prediction.interval.map(interval).unwrap_or_default(),
+        cell(prediction.interval, interval),
     ];
     let lines = prediction
         .parts
@@ -81,12 +67,8 @@ fn block(prediction: &Prediction) -> Block {
         .map(part)
         .chain([line("in all", total)]);
     let columns = ["rate", "added to each", "CPU time", "range"];
-    Block::new(
-        prediction.names.join(" → "),
-        "source",
-        &columns,
-        lines.collect(),
-    )
+    let title = prediction.names.join(" → ");
+    Block::new(title, "source", &columns, lines.collect())
 }
 
 fn label(source: Source) -> &'static str {
@@ -111,17 +93,13 @@ fn sentences(forecast: &Forecast, prediction: &Prediction) -> String {
     } else {
         ""
     };
-    let range = prediction
-        .interval
-        .map(|ends| format!(" ({})", interval(ends)));
-    let cost = change(prediction.change) + &range.unwrap_or_default() + bound;
+    let range = cell(prediction.interval, |ends| format!(" ({})", interval(ends)));
+    let cost = change(prediction.change) + &range + bound;
     let (name, subject, cpu) = (&prediction.names[1], subject(forecast), &prediction.cpu);
     let whole = forecast.program.as_ref().map_or("all CPUs", |_| "a CPU");
     let (before, after) = (rough(cpu.before), rough(cpu.after));
-    let range = cpu
-        .interval
-        .map(|[low, high]| format!(" ({} … {})", rough(low), rough(high)));
-    let range = range.unwrap_or_default();
+    let range = |[low, high]: [f64; 2]| format!(" ({} … {})", rough(low), rough(high));
+    let range = cell(cpu.interval, range);
     let mut effect = if prediction.already_paid {
         format!(
             "{name}{marks} is in force already, and changed the CPU time of {subject} by {cost}. Without it, {after} of {whole} would be {before}."

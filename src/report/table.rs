@@ -28,24 +28,18 @@ pub fn render(view: &View) -> String {
         parts.extend(alike.iter().map(|block| layout.block(block)));
     }
     parts.push(view.notes.iter().map(hanging).collect());
-    parts.push(
-        view.warnings
-            .iter()
-            .map(|(code, text)| warning(code, text))
-            .collect(),
-    );
+    parts.push(view.warnings.iter().map(warning).collect());
     parts.push(paint(&wrap(&printable(&view.conclusion), ""), BOLD));
     parts.retain(|part: &String| !part.is_empty());
     parts.join("\n")
 }
 
-fn warning(code: &str, message: &str) -> String {
+fn warning((code, message): &(&str, String)) -> String {
     let lines: Vec<String> = message.lines().map(printable).collect();
     let text = wrap(&format!("[{code}] {}", lines.join("\n")), "  ");
-    let style = if code == "note" {
-        DIM
-    } else {
-        AnsiColor::Yellow.on_default()
+    let style = match *code {
+        "note" => DIM,
+        _ => AnsiColor::Yellow.on_default(),
     };
     text.replacen(code, &format!("{style}{code}{style:#}"), 1)
 }

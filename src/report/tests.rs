@@ -22,37 +22,17 @@ fn table(data: &Dataset) -> String {
 
 fn guest_run() -> Dataset {
     let mut data = off_and_on();
-    add(&mut data, control(), &[1.21e-9, 1.21e-9], 10, 0.004);
-    add(&mut data, timed("syscall"), &[98e-9, 351e-9], 10, 0.02);
-    add(
-        &mut data,
-        rate("haproxy conn"),
-        &[23_100.0, 19_700.0],
-        10,
-        0.02,
-    );
-    add(&mut data, rate("redis -P 32"), &[602e3, 590e3], 10, 0.05);
-    add(
-        &mut data,
-        Row::new("tar", "sys", "s"),
-        &[0.0, 0.004],
-        10,
-        0.1,
-    );
-    add(
-        &mut data,
-        Row::new("tar", "max-rss", "B"),
-        &[3e6, 3e6],
-        10,
-        0.001,
-    );
-    add(
-        &mut data,
-        Row::new("tar", "real", "s").primary(),
-        &[0.21, 0.21],
-        10,
-        0.01,
-    );
+    for (row, centres, noise) in [
+        (control(), [1.21e-9, 1.21e-9], 0.004),
+        (timed("syscall"), [98e-9, 351e-9], 0.02),
+        (rate("haproxy conn"), [23_100.0, 19_700.0], 0.02),
+        (rate("redis -P 32"), [602e3, 590e3], 0.05),
+        (Row::new("tar", "sys", "s"), [0.0, 0.004], 0.1),
+        (Row::new("tar", "max-rss", "B"), [3e6, 3e6], 0.001),
+        (Row::new("tar", "real", "s").primary(), [0.21, 0.21], 0.01),
+    ] {
+        add(&mut data, row, &centres, 10, noise);
+    }
     protect(&mut data);
     data.warnings.push(Warning::new(
         Code::Emulated,
@@ -81,31 +61,24 @@ fn each_protection_alone() {
         "ssbd=off,seccomp=off,indirect-branch=off,stibp=on",
     ];
     let mut data = dataset(Design::OneAtATime, &variants);
-    add(
-        &mut data,
-        timed("syscall"),
-        &[1e-7, 1.17e-7, 1e-7, 1e-7, 1e-7],
-        20,
-        0.005,
-    );
-    add(
-        &mut data,
-        timed("store-load"),
-        &[1e-9, 1e-9, 2.08e-9, 1e-9, 1e-9],
-        20,
-        0.005,
-    );
-    add(&mut data, control(), &[1e-9; 5], 20, 0.005);
-    data.samples
+    for (row, centres) in [
+        (timed("syscall"), [1e-7, 1.17e-7, 1e-7, 1e-7, 1e-7]),
+        (timed("store-load"), [1e-9, 1e-9, 2.08e-9, 1e-9, 1e-9]),
+        (control(), [1e-9; 5]),
+    ] {
+        add(&mut data, row, &centres, 20, 0.005);
+    }
+    for s in data
+        .samples
         .iter_mut()
         .filter(|s| (s.row, s.variant) == (0, 4))
-        .for_each(|s| {
-            s.value *= if s.round.unwrap() % 2 == 0 { 0.9 } else { 1.1 };
-        });
+    {
+        s.value *= if s.round.unwrap() % 2 == 0 { 0.9 } else { 1.1 };
+    }
     protect(&mut data);
-    data.factors
-        .iter_mut()
-        .for_each(|f| (f.boots, f.parameter) = (false, None));
+    for factor in &mut data.factors {
+        (factor.boots, factor.parameter) = (false, None);
+    }
     assert_snapshot!(table(&data));
 }
 
@@ -123,13 +96,8 @@ fn a_matrix() {
         "pti=on,allocator=jemalloc",
     ];
     let mut data = dataset(Design::Matrix, &variants);
-    add(
-        &mut data,
-        rate("mariadb"),
-        &[1000.0, 1100.0, 880.0, 1067.0],
-        12,
-        0.01,
-    );
+    let rates = [1000.0, 1100.0, 880.0, 1067.0];
+    add(&mut data, rate("mariadb"), &rates, 12, 0.01);
     assert_snapshot!(table(&data));
 }
 
@@ -158,13 +126,8 @@ fn labels_stay_text() {
     let label = "<script>|*x*\u{1b}[31m\n\u{202e}`[a](b)";
     let mut data = dataset(Design::Matrix, &["f=a", "f=b", "f=c"]);
     data.variants[1].levels.set("f", label);
-    add(
-        &mut data,
-        Row::new(label, label, label).primary(),
-        &[1.0, 2.0, 3.0],
-        5,
-        0.01,
-    );
+    let row = Row::new(label, label, label).primary();
+    add(&mut data, row, &[1.0, 2.0, 3.0], 5, 0.01);
     data.warnings.push(Warning::new(Code::Note, label));
     for format in [Format::Table, Format::Markdown, Format::Html] {
         let text = raw(format, &data);

@@ -1,6 +1,10 @@
 //! What a report says, before any format lays it out. Its text is raw: each format escapes it.
 
-use crate::answer::analysis::Judgement;
+use std::hash::Hash;
+
+use indexmap::IndexMap;
+
+use crate::answer::analysis::{Caveat, Judgement};
 
 pub struct View {
     /// The machine or machines.
@@ -32,6 +36,19 @@ pub struct Line {
     pub outcome: Option<Judgement>,
     /// A word or two after the verdict.
     pub remark: String,
+}
+
+/// The items of each key, in the order in which both came.
+pub fn grouped<K: Hash + Eq, T>(items: impl IntoIterator<Item = (K, T)>) -> IndexMap<K, Vec<T>> {
+    let mut groups: IndexMap<K, Vec<T>> = IndexMap::new();
+    for (key, item) in items {
+        groups.entry(key).or_default().push(item);
+    }
+    groups
+}
+
+pub fn coded(warning: &Caveat) -> (&'static str, String) {
+    (warning.code.name(), warning.message.clone())
 }
 
 impl Block {

@@ -58,12 +58,9 @@ fn varied(experiment: &Experiment) -> impl Iterator<Item = &Factor> {
 }
 
 fn no_effect(experiment: &Experiment, reasons: &[String]) -> Error {
-    let names: Vec<&str> = varied(experiment)
-        .map(|factor| factor.name.as_str())
-        .collect();
+    let names = crate::prose::join(varied(experiment).map(|factor| &factor.name), " and ");
     let error = Error::failed(format!(
-        "no-effect: switching {} changes nothing on this target, so there is nothing to compare",
-        names.join(" and ")
+        "no-effect: switching {names} changes nothing on this target, so there is nothing to compare"
     ));
     if reasons.is_empty() {
         error.hint("check the levels' spelling, which the kernel does not; `spectax inspect` shows what can be switched")

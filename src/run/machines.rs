@@ -20,7 +20,7 @@ use crate::error::{Error, ErrorKind};
 use crate::host::HostState;
 use crate::plan::schedule::{self, Batch};
 use crate::plan::{Draft, Experiment, Targets};
-use crate::record::{Code, Warning};
+use crate::record::{Code, Proof, Warning};
 
 pub struct Machines {
     controller: Controller,
@@ -46,12 +46,10 @@ pub struct Obstacles {
 /// The state of a default boot of the machine or guest that would do the work.
 pub fn survey(draft: &Draft, controller: &Controller) -> Flow<HostState> {
     let (targets, options) = (&draft.targets, &draft.options);
-    Ok(
-        match Guests::new(targets, options, Needs::default(), controller) {
-            Some(mut guests) => guests.enter(&BootPlan::default(), None)?.host.clone(),
-            None => controller.inspect(&targets.on)?.host,
-        },
-    )
+    match Guests::new(targets, options, Needs::default(), controller) {
+        Some(mut guests) => Ok(guests.enter(&BootPlan::default(), None)?.host.clone()),
+        None => Ok(controller.inspect(&targets.on)?.host),
+    }
 }
 
 impl Machines {
@@ -138,12 +136,9 @@ impl Machines {
         let boots = batches.iter().map(|batch| batch.guest.as_ref());
         for (levels, guests) in boots.filter_map(|levels| levels.zip(self.guests.as_ref())) {
             let line = guests.describe(&BootPlan::new(levels)?)?;
-            let line = format!("boot a guest: {line}");
-            if !lines.contains(&line) {
-                lines.push(line);
-            }
+            lines.push(format!("boot a guest: {line}"));
         }
-        Ok(lines)
+        Ok(crate::prose::distinct(lines))
     }
 
     /// A round never reuses a boot where boots are what is compared.
@@ -184,7 +179,8 @@ impl Machines {
         if let (Some(levels), Some(guests)) = (&batch.guest, &mut self.guests) {
             let guest = guests.enter(&BootPlan::new(levels)?, deadline)?;
             if boots {
-                (proven.states).push(format!("guest: {}", boot::prove(levels, &guest.host)?));
+                let proof = boot::prove(levels, &guest.host)?;
+                proven.states.push(Proof(format!("guest: {proof}")));
             }
             proven.warnings.extend(guests.emulated.clone());
             // A resumed run must not mix emulated rounds with real ones.

@@ -17,7 +17,7 @@ use crate::agent::workload::Outcome;
 use crate::error::{Error, Result};
 use crate::host::{HostState, made_up};
 use crate::plan::Machine;
-use crate::record::Row;
+use crate::record::{Proof, Row};
 
 const SAVED_RUN: &str = include_str!("../../tests/fixtures/formats/saved-run-v1.json");
 const DEFAULT_LINE: &str = "BOOT_IMAGE=/vmlinuz-6.2 root=/dev/model ro";
@@ -141,7 +141,7 @@ impl ModelState {
                 return call.answer(Switched {
                     host: self.host(),
                     modelled: true,
-                    state: format!("{:?}", self.thp),
+                    state: Proof(format!("{:?}", self.thp)),
                     side_effects: Vec::new(),
                 });
             }

@@ -1,6 +1,7 @@
 //! Turns what the agents report into records, and notices a switch that slips.
 
 use std::collections::HashSet;
+use std::iter::zip;
 
 use super::saved::RunFiles;
 use crate::agent::factor::{self, Kind};
@@ -12,7 +13,7 @@ use crate::host::HostState;
 use crate::plan::Experiment;
 use crate::plan::schedule::Batch;
 use crate::record::results::{Contents, Reading, Record};
-use crate::record::{Code, Levels, Row, Warning};
+use crate::record::{Code, Proof, Row, Warning};
 
 /// Shares of all CPU time past which a run is `noisy`, once it is long enough to tell.
 const MOST_STEAL: f64 = 0.05;
@@ -25,7 +26,7 @@ pub struct Proven {
     /// The machine or guest that does the work.
     pub host: HostState,
     /// The boot and system factors as read back.
-    pub states: Vec<String>,
+    pub states: Vec<Proof>,
     pub warnings: Vec<Warning>,
 }
 
@@ -96,16 +97,11 @@ impl<'a> Recorder<'a> {
             self.load.add(measured.load);
         }
         let reading = |(variant, outcome): (&usize, Outcome)| {
-            let state = (proven.states.iter().chain([&outcome.state]))
-                .map(String::as_str)
-                .filter(|part| !part.is_empty());
-            self.holds(*variant, &spec.name, state.collect::<Vec<_>>().join("; "))?;
-            self.warn_all(
-                outcome
-                    .warnings
-                    .into_iter()
-                    .map(|warning| warning.of_workload(&spec.name)),
-            )?;
+            let state = Proof::all(proven.states.iter().chain([&outcome.state]));
+            self.holds(*variant, &spec.name, state)?;
+            for warning in outcome.warnings {
+                self.warn_all([warning.of_workload(&spec.name)])?;
+            }
             let mut values = Vec::new();
             for (row, value) in outcome.values {
                 // A companion is there to be looked at, not to fail a build.
@@ -120,11 +116,7 @@ impl<'a> Recorder<'a> {
                 values,
             })
         };
-        variants
-            .iter()
-            .zip(measured.outcomes)
-            .map(reading)
-            .collect()
+        zip(variants, measured.outcomes).map(reading).collect()
     }
 
     fn row(&mut self, row: Row) -> Result<u32> {
@@ -136,17 +128,18 @@ impl<'a> Recorder<'a> {
         Ok(index as u32)
     }
 
-    fn holds(&mut self, variant: usize, workload: &str, state: String) -> Result<()> {
+    fn holds(&mut self, variant: usize, workload: &str, state: Proof) -> Result<()> {
         let known = &self.so_far().data.variants[variant];
         // A level may be a path or an address, which the results file knows by its label only.
-        let levels = self.experiment.variants[variant]
-            .iter()
-            .zip(known.levels.iter());
+        let levels = zip(
+            self.experiment.variants[variant].iter(),
+            known.levels.iter(),
+        );
         let state = levels.fold(state, |state, ((_, level), (_, label))| {
-            state.replace(level.trim(), label.trim())
+            Proof(state.0.replace(level.trim(), label.trim()))
         });
         match known.states.get(workload) {
-            None if state.is_empty() => Ok(()),
+            None if state.0.is_empty() => Ok(()),
             None => self.files.record(Record::State { variant: variant as u32, workload: workload.to_owned(), state }),
             Some(first) if *first == state => Ok(()),
             Some(first) => Err(Error::failed(format!("the switch to {} did not hold: it first read back as\n  {first}\nand now as\n  {state}", known.levels))
@@ -159,37 +152,23 @@ impl<'a> Recorder<'a> {
         if std::mem::replace(&mut self.side_effects_noted, true) {
             return Ok(());
         }
-        let booted = |(levels, variant): (&Levels, &crate::record::Variant)| {
-            let levels = self.experiment.levels_of(levels, |kind| {
-                matches!(kind, Kind::Boot(_) | Kind::System(_))
-            });
-            levels.iter().next()?;
-            Some((levels, variant.host.clone()?))
-        };
-        let boots: Vec<(Levels, HostState)> = self
-            .experiment
-            .variants
-            .iter()
-            .zip(&self.so_far().data.variants)
-            .filter_map(booted)
-            .collect();
-        self.warn_all(factor::boot::warnings(
-            &boots
-                .iter()
-                .map(|(levels, host)| (levels, host))
-                .collect::<Vec<_>>(),
-        ))
+        let booted = |kind| matches!(kind, Kind::Boot(_) | Kind::System(_));
+        let mut boots = Vec::new();
+        for (levels, variant) in zip(&self.experiment.variants, &self.so_far().data.variants) {
+            let levels = self.experiment.levels_of(levels, booted);
+            if let (Some(host), 1..) = (&variant.host, levels.iter().count()) {
+                boots.push((levels, host));
+            }
+        }
+        let boots = Vec::from_iter(boots.iter().map(|(levels, host)| (levels, *host)));
+        self.warn_all(factor::boot::warnings(&boots))
     }
 
     pub fn note_noise(&mut self) -> Result<()> {
-        let Load {
-            total,
-            steal,
-            others,
-        } = self.load;
+        let total = self.load.total;
         let causes = [
-            (steal, MOST_STEAL, "The hypervisor took"),
-            (others, MOST_OTHERS, "Other processes used"),
+            (self.load.steal, MOST_STEAL, "The hypervisor took"),
+            (self.load.others, MOST_OTHERS, "Other processes used"),
         ];
         let high = causes
             .into_iter()
@@ -203,13 +182,12 @@ impl<'a> Recorder<'a> {
 
 /// Rounds from before and after a kernel update are not one experiment.
 fn unchanged(before: &HostState, now: &HostState) -> Result<()> {
-    let changes = Vec::from_iter(before.differences(now).iter().map(ToString::to_string));
+    let changes = crate::prose::join(before.differences(now), "; ");
     if changes.is_empty() {
         return Ok(());
     }
-    Err(Error::failed(format!(
-        "the target has changed since this run began: {}",
-        changes.join("; ")
+    let message = format!("the target has changed since this run began: {changes}");
+    Err(Error::failed(message).hint(
+        "put it back as it was, or start a new run; `spectax report` shows the rounds so far",
     ))
-    .hint("put it back as it was, or start a new run; `spectax report` shows the rounds so far"))
 }

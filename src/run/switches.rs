@@ -10,9 +10,7 @@ use super::recorder::Proven;
 use super::saved::RunFiles;
 use crate::agent::factor::{Factor, Kind, Scope};
 use crate::agent::machine::{Pending, SwitchLevels};
-use crate::agent::protocol::{
-    Call, CheckSwitches, Claim, DropCaches, ProveSwitches, Restore, SetSwitches, Throwaway,
-};
+use crate::agent::protocol::*;
 use crate::error::Error;
 use crate::plan::schedule::{self, Batch};
 use crate::plan::{Experiment, Machine};
@@ -95,11 +93,8 @@ impl Switches {
             .hint("add --allow-system-changes, or --vm to change only a throw-away guest")
             .into());
         }
-        let first_levels = self.factors.iter().filter_map(|factor| {
-            let level = factor.levels.first()?;
-            Some((&factor.name, level))
-        });
-        let switches = self.setting(&first_levels.collect());
+        let first = |factor: &Factor| Some((factor.name.clone(), factor.levels.first()?.clone()));
+        let switches = self.setting(&self.factors.iter().filter_map(first).collect());
         self.ask(CheckSwitches { switches })
     }
 

@@ -144,10 +144,7 @@ impl Family {
 
     /// Quick enough to be read together with a counter.
     pub fn transfers_now(&self) -> f64 {
-        let living = self
-            .members
-            .iter()
-            .filter(|(_, member)| !member.threads.is_empty());
+        let living = self.members.iter().filter(|(_, m)| !m.threads.is_empty());
         living.filter_map(|((pid, _), _)| transfers(pid).ok()).sum()
     }
 

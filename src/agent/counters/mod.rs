@@ -15,8 +15,7 @@ pub use counts::{Counts, Usage};
 pub use watched::Counted;
 
 use crate::error::{Error, Result};
-use crate::quantity;
-use crate::random;
+use crate::{quantity, random};
 use perf::Tracepoint;
 use tally::{Tally, Window};
 use watched::{CountsAt, Watched};

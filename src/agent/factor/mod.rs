@@ -101,15 +101,9 @@ impl Kind {
     }
 
     pub fn all() -> impl Iterator<Item = (&'static str, Self)> {
-        let process = process::all()
-            .iter()
-            .map(|factor| (factor.name, Self::Process(factor)));
-        let system = system::all()
-            .iter()
-            .map(|factor| (factor.name, Self::System(factor)));
-        let boot = mitigation::all()
-            .iter()
-            .map(|factor| (factor.name, Self::Boot(factor)));
+        let process = process::all().iter().map(|f| (f.name, Self::Process(f)));
+        let system = system::all().iter().map(|f| (f.name, Self::System(f)));
+        let boot = mitigation::all().iter().map(|f| (f.name, Self::Boot(f)));
         process
             .chain(system)
             .chain(boot)
@@ -204,6 +198,11 @@ impl Factor {
         }
     }
 
+    /// Whether only a boot changes it.
+    pub fn boots(&self) -> bool {
+        self.kind().scope() == Scope::Boot
+    }
+
     /// What a report needs to know of it.
     pub fn info(&self) -> FactorInfo {
         let kind = self.kind();
@@ -216,7 +215,7 @@ impl Factor {
             gives_up: kind.traits().gives_up.map(str::to_owned),
             parameter: spelling.map(|spelling| spelling.off.to_owned()),
             moves_controls: kind.traits().moves_controls,
-            boots: kind.scope() == Scope::Boot,
+            boots: self.boots(),
         }
     }
 

@@ -46,34 +46,30 @@ impl KernelImage {
             std::fs::read_dir(given)
                 .bad_input(format_args!("read the modules in {}", given.display()))?;
             let mut inside = under(given).into_iter().chain([given.join(&self.release)]);
-            return Ok(inside
-                .find(|folder| folder.is_dir())
-                .unwrap_or(given.into()));
+            return Ok(inside.find(|at| at.is_dir()).unwrap_or(given.into()));
         }
         // An unpacked package has them beside its /boot, and the last ancestor is this machine's
         // root. A build tree is its own module folder.
         let image = self.image.canonicalize().unwrap_or(self.image.clone());
-        let near = image.ancestors().skip(1).flat_map(|folder| {
+        let mut near = image.ancestors().skip(1).flat_map(|folder| {
             let own = folder
                 .join("modules.builtin")
                 .exists()
                 .then(|| folder.into());
             under(folder).into_iter().chain(own)
         });
-        near.into_iter()
-            .find(|folder| folder.is_dir())
-            .ok_or_else(|| {
-                Error::failed(format!(
-                    "cannot find the modules of Linux {0}: there is no lib/modules/{0} here or \
+        near.find(|folder| folder.is_dir()).ok_or_else(|| {
+            Error::failed(format!(
+                "cannot find the modules of Linux {0}: there is no lib/modules/{0} here or \
                  beside {1}",
-                    self.release,
-                    self.image.display()
-                ))
-                .hint(format!(
-                    "give their folder with --modules DIR, or install the kernel's whole package \
+                self.release,
+                self.image.display()
+            ))
+            .hint(format!(
+                "give their folder with --modules DIR, or install the kernel's whole package \
                  ({GENERIC_PACKAGE})"
-                ))
-            })
+            ))
+        })
     }
 }
 

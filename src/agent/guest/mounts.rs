@@ -81,11 +81,8 @@ fn mount(
     let action = format!("mount {kind} on {}", target.display());
     create(target)?;
     let options = CString::new(options).cannot(&action)?;
-    let flags = if kind == "9p" {
-        MountFlags::RDONLY
-    } else {
-        MountFlags::empty()
-    };
+    let mut flags = MountFlags::empty();
+    flags.set(MountFlags::RDONLY, kind == "9p");
     rustix::mount::mount(source.as_ref(), target, kind, flags, options.as_c_str()).cannot(&action)
 }
 

@@ -63,7 +63,7 @@ impl Guest {
         };
         Ok(Self {
             boot_timeout: boot_timeout.unwrap_or(Duration::from_secs(boot_seconds)),
-            hang_timeout: timeout(HANG_TIMEOUT, 60)?,
+            hang_timeout: quantity::timeout_in(HANG_TIMEOUT)?,
             qemu: Child::start(&mut qemu)?,
             forward,
             accel,
@@ -179,13 +179,6 @@ impl Drop for Guest {
     fn drop(&mut self) {
         // So that `AgentInput` fails from now on, even in the middle of a line.
         let _ = self.agent.socket.shutdown(Shutdown::Both);
-    }
-}
-
-fn timeout(variable: &str, default_seconds: u64) -> Result<Duration> {
-    match std::env::var(variable) {
-        Ok(text) => quantity::duration(&text).map_err(|error| error.at(variable)),
-        Err(_) => Ok(Duration::from_secs(default_seconds)),
     }
 }
 

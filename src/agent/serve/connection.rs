@@ -39,14 +39,11 @@ impl Connection {
             }
             hang_up(&sender);
         };
-        std::thread::Builder::new()
+        let thread = std::thread::Builder::new;
+        thread()
             .spawn(await_signal)
-            .cannot("start a thread")?;
-        std::thread::Builder::new()
-            .spawn(listen)
-            .cannot("start a thread")?;
-        std::thread::Builder::new()
-            .spawn(move || await_silence(&beats, &on_silence))
+            .and_then(|_| thread().spawn(listen))
+            .and_then(|_| thread().spawn(move || await_silence(&beats, &on_silence)))
             .cannot("start a thread")?;
         Ok(Self { lines })
     }

@@ -47,17 +47,9 @@ impl Workloads {
         connection: &mut Connection,
     ) -> Result<Value> {
         let (workload, scratch) = self.get(spec)?;
-        let peers = &mut ThroughController {
-            connection,
-            remote: Vec::new(),
-        };
-        workload.assist(
-            job,
-            &mut Site {
-                scratch: scratch.path(),
-                peers,
-            },
-        )
+        let (scratch, remote) = (scratch.path(), Vec::new());
+        let peers = &mut ThroughController { connection, remote };
+        workload.assist(job, &mut Site { scratch, peers })
     }
 
     fn get(&mut self, spec: &Spec) -> Result<&mut (Box<dyn Workload>, TempDir)> {

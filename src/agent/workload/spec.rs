@@ -67,13 +67,9 @@ impl Spec {
         let program = words
             .first()
             .and_then(|word| word.split_whitespace().next()?.rsplit('/').next());
-        let name = name
-            .or(program)
-            .filter(|name| !name.trim().is_empty())
-            .unwrap_or("command")
-            .to_owned();
+        let name = name.or(program).filter(|name| !name.trim().is_empty());
         Self {
-            name,
+            name: name.unwrap_or("command").to_owned(),
             kind: String::new(),
             options: BTreeMap::new(),
             custom: Some(custom),

@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::factor::process::Treatment;
-use crate::error::Result;
-use crate::record::{Code, Row, Warning};
+use crate::error::{Error, Result};
+use crate::record::{Code, Proof, Row, Warning};
 
 /// One workload's turn in one round, in one state of the machine.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ pub struct Outcome {
     /// The share of requests that failed.
     pub failed: f32,
     /// From `Treatment::prove`, on the process that was measured.
-    pub state: String,
+    pub state: Proof,
     /// The runner ties each to this workload, and keeps the first of those whose messages differ only in digits.
     #[serde(with = "crate::record::with_subjects")]
     pub warnings: Vec<Warning>,
@@ -72,8 +72,6 @@ pub trait Peers {
 
     /// Has the kernel of this machine drop its caches.
     fn drop_caches(&mut self) -> Result<()> {
-        Err(crate::error::Error::unsupported(
-            "caches cannot be dropped here",
-        ))
+        Err(Error::unsupported("caches cannot be dropped here"))
     }
 }

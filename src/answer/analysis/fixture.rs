@@ -1,7 +1,7 @@
 //! Made-up datasets with known answers, for tests.
 
 use crate::host::{HostState, State, Vulnerability};
-use crate::record::{Dataset, Design, FactorInfo, Levels, Row, Sample, Variant};
+use crate::record::{Dataset, Design, FactorInfo, Levels, Proof, Row, Sample, Variant};
 
 /// Variants are written like `pti=off,allocator=glibc`.
 pub fn dataset(design: Design, variants: &[&str]) -> Dataset {
@@ -75,7 +75,7 @@ pub fn protect(data: &mut Dataset) {
         factor.boots = true;
     }
     for variant in &mut data.variants {
-        let state = |row: &Row| (row.workload.clone(), variant.levels.to_string());
+        let state = |row: &Row| (row.workload.clone(), Proof(variant.levels.to_string()));
         variant.states = data.rows.iter().map(state).collect();
     }
 }

@@ -3,8 +3,7 @@
 use crate::answer::analysis::{self, Reason, Report, Summary};
 use crate::error::{Error, Result};
 use crate::host::HostState;
-use crate::record::Dataset;
-use crate::record::import;
+use crate::record::{Dataset, Levels, import};
 
 /// A host's name has dots of its own, so only these endings are taken off.
 const ENDINGS: [&str; 8] = [
@@ -83,15 +82,8 @@ impl HostRun {
             .variants
             .iter()
             .filter(|variant| variant.host.is_some());
-        let switched = |level: &&str| ["off", "force"].contains(level);
-        let least = known.min_by_key(|variant| {
-            variant
-                .levels
-                .iter()
-                .map(|(_, level)| level)
-                .filter(switched)
-                .count()
-        });
+        let is_switched = |level| ["off", "force"].contains(&level);
+        let least = known.min_by_key(|v| v.levels.iter().filter(|(_, l)| is_switched(*l)).count());
         least?.host.as_ref()
     }
 
@@ -105,21 +97,15 @@ impl HostRun {
     }
 
     pub fn is_same_experiment(&self, other: &Self) -> bool {
-        let (own, others) = (&self.data.variants, &other.data.variants);
-        self.data.design == other.data.design
-            && own
-                .iter()
-                .map(|v| &v.levels)
-                .eq(others.iter().map(|v| &v.levels))
+        self.data.design == other.data.design && self.levels().eq(other.levels())
+    }
+
+    fn levels(&self) -> impl Iterator<Item = &Levels> {
+        self.data.variants.iter().map(|variant| &variant.levels)
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.is_same_experiment(other)
-            && self
-                .data
-                .rows
-                .iter()
-                .any(|row| other.data.rows.contains(row))
+        self.is_same_experiment(other) && !self.data.rows.is_disjoint(&other.data.rows)
     }
 
     /// One value for each variant and row. They are medians, but their ratios are the host's paired
@@ -127,11 +113,7 @@ impl HostRun {
     pub fn values<'a>(&'a self) -> Vec<(usize, &'a Summary, f64)> {
         let value = |summary: &'a Summary| {
             let Summary { levels, row, .. } = summary;
-            let variant = self
-                .data
-                .variants
-                .iter()
-                .position(|v| v.levels == *levels)?;
+            let variant = self.levels().position(|own| own == levels)?;
             let mut comparisons = self.report.comparisons.iter().filter(|c| c.row == *row);
             let compared = comparisons.find(|c| {
                 variant != self.baseline && [c.pair.baseline, c.pair.other].contains(&variant)

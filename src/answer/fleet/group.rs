@@ -120,12 +120,9 @@ fn add_as_round(data: &mut Dataset, round: u32, run: &HostRun) {
             failed: 0.0,
         });
     }
-    for mark in
-        run.data.warnings.iter().filter(|warning| {
-            MARKS.contains(&warning.code) || Code::ARTIFICIAL.contains(&warning.code)
-        })
-    {
-        if !data.warnings.contains(mark) {
+    for mark in &run.data.warnings {
+        let is_mark = MARKS.contains(&mark.code) || Code::ARTIFICIAL.contains(&mark.code);
+        if is_mark && !data.warnings.contains(mark) {
             data.warnings.push(mark.clone());
         }
     }

@@ -87,12 +87,9 @@ impl Hosts {
 
     pub fn report(self, margin: f64) -> Result<Fleet> {
         if self.by_name.is_empty() {
-            let each = self
-                .unread
-                .iter()
-                .take(5)
-                .map(|unread| format!("\n  {}: {}", unread.file, unread.message));
-            return Err(Error::usage(format!("no host's file could be read{}", each.collect::<String>()))
+            let each = |unread: &Unread| format!("\n  {}: {}", unread.file, unread.message);
+            let each: String = self.unread.iter().take(5).map(each).collect();
+            return Err(Error::usage(format!("no host's file could be read{each}"))
                 .hint("give a folder of results files or `inspect --format json` output, each named after its host"));
         }
         let hosts: Vec<&Host> = self.by_name.values().collect();

@@ -57,10 +57,8 @@ pub fn find(group: usize, members: &[&Host], margin: f64) -> Vec<Outlier> {
         }
     }
     let mut outliers = Vec::new();
-    for ((row, _), figures) in columns
-        .iter()
-        .filter(|(_, figures)| figures.len() >= FEWEST_HOSTS)
-    {
+    columns.retain(|_, figures| figures.len() >= FEWEST_HOSTS);
+    for ((row, _), figures) in &columns {
         let middle = median(figures.iter().map(|figure| figure.centre));
         let distance = |figure: &Figure| (figure.centre - middle).abs();
         let far = (FAR * NORMAL * median(figures.iter().map(distance))).max(margin.ln_1p());
@@ -94,23 +92,15 @@ fn figures<'a>(host: &'a str, run: &'a HostRun) -> Vec<((&'a Row, String), Figur
         width,
     };
     let mut figures = Vec::new();
-    for c in run
-        .report
-        .comparisons
-        .iter()
-        .filter(|c| c.row.is_headline())
-    {
-        let (Some(change), [low, high]) =
-            (c.outcome.change, c.outcome.interval.unwrap_or_default())
-        else {
+    for c in &run.report.comparisons {
+        let Some(change) = c.outcome.change.filter(|_| c.row.is_headline()) else {
             continue;
         };
+        let [low, high] = c.outcome.interval.unwrap_or_default();
         let pair = format!("{} → {}", c.baseline.levels, c.other.levels);
         let levels = c.other.levels.apart_from(&c.baseline.levels);
-        figures.push((
-            (&c.row, pair),
-            figure(levels, change.ln_1p(), high.ln_1p() - low.ln_1p()),
-        ));
+        let width = high.ln_1p() - low.ln_1p();
+        figures.push(((&c.row, pair), figure(levels, change.ln_1p(), width)));
     }
     if run.data.variants.len() == 1 {
         for s in run.report.summaries.iter().filter(|s| s.row.is_headline()) {

@@ -44,11 +44,10 @@ fn holes(text: &str) -> usize {
 impl<'a> Alike<'a> {
     fn add(&mut self, state: &'a HostState) {
         self.hosts += 1;
-        for (name, found) in state
-            .vulnerabilities
-            .iter()
-            .filter(|(_, found)| found.state == State::Mitigated)
-        {
+        for (name, found) in &state.vulnerabilities {
+            if found.state != State::Mitigated {
+                continue;
+            }
             let best = self.best.entry(name).or_insert(Best {
                 text: &found.text,
                 hosts: 0,
@@ -63,19 +62,13 @@ impl<'a> Alike<'a> {
     }
 }
 
-pub fn exposures(hosts: &[&Host]) -> Vec<Exposure> {
-    let known = hosts
-        .iter()
-        .filter_map(|host| Some((&host.name, host.state()?)));
-    let known: Vec<_> = known
-        .filter(|(_, state)| !state.vulnerabilities.is_empty() || state.kernel.release.is_some())
-        .collect();
-    let platform = |state: &HostState| {
-        (
-            state.cpu.model.clone(),
-            state.cpu.microcode.clone(),
-            state.kernel.release.clone(),
-        )
+pub fn exposures<'a>(hosts: &[&'a Host]) -> Vec<Exposure> {
+    let says_something =
+        |s: &&HostState| !s.vulnerabilities.is_empty() || s.kernel.release.is_some();
+    let known = |host: &&'a Host| Some((&host.name, host.state().filter(says_something)?));
+    let known: Vec<_> = hosts.iter().filter_map(known).collect();
+    let platform = |HostState { cpu, kernel, .. }: &'a HostState| {
+        (&cpu.model, &cpu.microcode, &kernel.release)
     };
     let (mut by_cpu, mut by_platform) = (HashMap::<_, Alike>::new(), HashMap::<_, Alike>::new());
     for (_, state) in &known {
@@ -87,10 +80,8 @@ pub fn exposures(hosts: &[&Host]) -> Vec<Exposure> {
         let (same_cpu, twins) = (&by_cpu[&state.cpu.model], &by_platform[&platform(state)]);
         for (vulnerability, usual) in &same_cpu.best {
             let own = state.vulnerabilities.get(*vulnerability);
-            let peers = match (
-                own.map(|own| (own.state, holes(&own.text))),
-                twins.best.get(vulnerability),
-            ) {
+            let found = own.map(|own| (own.state, holes(&own.text)));
+            let peers = match (found, twins.best.get(vulnerability)) {
                 // Between twins it is a matter of settings, so one better twin is enough.
                 (Some((State::Vulnerable, _)), Some(twin)) => (twin.text, twin.mitigated),
                 (Some((State::Mitigated, own)), Some(twin)) if own > holes(twin.text) => {

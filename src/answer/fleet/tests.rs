@@ -4,13 +4,8 @@ use crate::host::{State, made_up};
 
 fn costing(ratio: f64, rounds: u32) -> Result<HostFile> {
     let mut data = off_and_on();
-    add(
-        &mut data,
-        timed("syscall"),
-        &[1e-7, ratio * 1e-7],
-        rounds,
-        0.001,
-    );
+    let times = [1e-7, ratio * 1e-7];
+    add(&mut data, timed("syscall"), &times, rounds, 0.001);
     data.variants[0].host = host("6.1", State::Vulnerable);
     data.variants[1].host = host("6.1", State::Mitigated);
     HostFile::of(data, None, 0.02)

@@ -10,18 +10,13 @@ pub fn no_effect_advice(factor: &str, host: &HostState) -> Option<String> {
     if factor.spelling(arch).is_none() {
         return Some(format!("{arch:?} kernels have no parameter for `{name}`"));
     }
-    let by_name = || {
-        all()
-            .iter()
-            .filter(|other| other.kind == BootKind::Mitigation)
-    };
+    let mut by_name = all().iter().filter(|f| f.kind == BootKind::Mitigation);
     match factor.kind {
         BootKind::Pcid => (host.cpu.pcid == Some(false) && !is_booted_off(factor, host)).then(|| {
             "this CPU shows no PCID (an emulated one never has it), so there is none to turn off"
                 .to_owned()
         }),
-        BootKind::AllMitigations => by_name()
-            .all(|other| no_effect_advice(other.name, host).is_some())
+        BootKind::AllMitigations => by_name.all(|other| no_effect_advice(other.name, host).is_some())
             .then(|| "no mitigation that a boot can turn off runs here".to_owned()),
         _ => why_idle(factor, host),
     }

@@ -15,11 +15,10 @@ pub fn breakdown(host: &HostState) -> Vec<&'static BootFactor> {
         let open = Vec::from_iter(factor.signs.iter().filter(|sign| {
             sign.activity(host) == Activity::Running && !billed.contains(&sign.file)
         }));
-        let is_item = match (factor.kind, open.first()) {
-            (BootKind::Joint, _) => open.len() == factor.signs.len(),
-            (_, first) => first
-                .zip(factor.signs.first())
-                .is_some_and(|(a, b)| a.file == b.file),
+        let first = open.first().map(|sign| sign.file);
+        let is_item = match factor.kind {
+            BootKind::Joint => open.len() == factor.signs.len(),
+            _ => first.is_some_and(|file| file == factor.signs[0].file),
         };
         if is_item {
             billed.extend(open.iter().map(|sign| sign.file));

@@ -39,30 +39,30 @@ pub fn for_file(file: &str, host: &HostState) -> Option<&'static BootFactor> {
     })
 }
 
-const MITIGATION: BootFactor = BootFactor {
-    name: "",
-    about: "",
-    default_levels: &["off", "on"],
-    traits: Traits::NONE,
-    kind: BootKind::Mitigation,
-    aliases: &[],
-    spellings: &[],
-    signs: &[],
-    parent: None,
-    forced_anywhere: false,
-};
+/// A mitigation with the levels `off` and `on`, until told otherwise.
+const fn factor(name: &'static str, about: &'static str) -> BootFactor {
+    BootFactor {
+        name,
+        about,
+        default_levels: &["off", "on"],
+        traits: Traits::NONE,
+        kind: BootKind::Mitigation,
+        aliases: &[],
+        spellings: &[],
+        signs: &[],
+        parent: None,
+        forced_anywhere: false,
+    }
+}
 
 /// The four share one instruction, and the kernel keeps it while any of them is on.
 const BUFFERS_OFF: &str =
     "mds=off tsx_async_abort=off mmio_stale_data=off reg_file_data_sampling=off";
-const BUFFERS: BootFactor = BootFactor {
-    traits: Traits::protection(
-        "protection against MDS, TAA, MMIO Stale Data and RFDS: a program or guest can sample \
-         data that others left in the CPU's buffers",
-    )
-    .paid_at_entry(),
-    ..MITIGATION
-};
+const BUFFERS: Traits = Traits::protection(
+    "protection against MDS, TAA, MMIO Stale Data and RFDS: a program or guest can sample \
+     data that others left in the CPU's buffers",
+)
+.paid_at_entry();
 const MDS: Sign = file("mds");
 const TAA: Sign = file("tsx_async_abort");
 const MMIO: Sign = file("mmio_stale_data");
@@ -90,6 +90,43 @@ const fn on(arch: Arch, key: &'static str, off: &'static str) -> Spelling {
     }
 }
 
+impl BootFactor {
+    const fn traits(self, traits: Traits) -> Self {
+        Self { traits, ..self }
+    }
+
+    const fn kind(self, kind: BootKind) -> Self {
+        Self { kind, ..self }
+    }
+
+    const fn aliases(self, aliases: &'static [&'static str]) -> Self {
+        Self { aliases, ..self }
+    }
+
+    const fn spellings(self, spellings: &'static [Spelling]) -> Self {
+        Self { spellings, ..self }
+    }
+
+    const fn signs(self, signs: &'static [Sign]) -> Self {
+        Self { signs, ..self }
+    }
+
+    const fn parent(mut self, name: &'static str) -> Self {
+        self.parent = Some(name);
+        self
+    }
+
+    const fn forced_anywhere(mut self) -> Self {
+        self.forced_anywhere = true;
+        self
+    }
+
+    const fn no_default_levels(mut self) -> Self {
+        self.default_levels = &[];
+        self
+    }
+}
+
 impl Sign {
     const fn when_off(self, when_off: &'static [&'static str]) -> Self {
         Self { when_off, ..self }
@@ -108,232 +145,136 @@ impl Spelling {
 
 #[rustfmt::skip]
 const FACTORS: &[BootFactor] = &[
-    BootFactor {
-        name: ALL_MITIGATIONS,
-        about: "every mitigation that a boot can turn off",
-        traits: Traits::protection("every optional protection against CPU flaws: programs and guests can read the kernel's and each other's memory").explains(&[Smt, CpuCount]),
-        kind: BootKind::AllMitigations,
-        spellings: &[Spelling { arch: None, ..on(X86, "mitigations", "mitigations=off") }],
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "pti",
-        about: "page-table isolation, against Meltdown",
-        traits: Traits::protection("protection against Meltdown: on an affected CPU, any program can read the kernel's memory").paid_at_entry(),
-        aliases: &["meltdown", "kpti"],
-        spellings: &[
+    factor(ALL_MITIGATIONS, "every mitigation that a boot can turn off")
+        .traits(Traits::protection("every optional protection against CPU flaws: programs and guests can read the kernel's and each other's memory").explains(&[Smt, CpuCount]))
+        .kind(BootKind::AllMitigations)
+        .spellings(&[Spelling { arch: None, ..on(X86, "mitigations", "mitigations=off") }]),
+    factor("pti", "page-table isolation, against Meltdown")
+        .traits(Traits::protection("protection against Meltdown: on an affected CPU, any program can read the kernel's memory").paid_at_entry())
+        .aliases(&["meltdown", "kpti"])
+        .spellings(&[
             on(X86, "pti", "pti=off").force("pti=on").also("nopti"),
             on(Arm64, "kpti", "kpti=0").force("kpti=1").also("kpti=off"),
             on(Ppc64, "", "nopti").also("no_rfi_flush"),
-        ],
-        signs: &[file("meltdown")],
-        forced_anywhere: true,
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "spectre_v1",
-        about: "the barriers at kernel entry, against Spectre v1",
-        traits: Traits::protection("protection against the SWAPGS form of Spectre v1: a program can leak kernel memory"),
-        spellings: &[on(X86, "", "nospectre_v1"), on(Ppc64, "", "nospectre_v1")],
-        signs: &[file("spectre_v1")],
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "spectre_v2",
-        about: "retpolines or IBRS, and all that builds on them",
-        traits: Traits::protection("protection against Spectre v2, with BHI, ITS and Intel's Retbleed: a program or guest can steer the kernel or another process into leaking memory"),
-        spellings: &[
+        ])
+        .signs(&[file("meltdown")])
+        .forced_anywhere(),
+    factor("spectre_v1", "the barriers at kernel entry, against Spectre v1")
+        .traits(Traits::protection("protection against the SWAPGS form of Spectre v1: a program can leak kernel memory"))
+        .spellings(&[on(X86, "", "nospectre_v1"), on(Ppc64, "", "nospectre_v1")])
+        .signs(&[file("spectre_v1")]),
+    factor("spectre_v2", "retpolines or IBRS, and all that builds on them")
+        .traits(Traits::protection("protection against Spectre v2, with BHI, ITS and Intel's Retbleed: a program or guest can steer the kernel or another process into leaking memory"))
+        .spellings(&[
             on(X86, "spectre_v2", "spectre_v2=off").force("spectre_v2=on").also("nospectre_v2 noibrs noibpb"),
             on(Arm64, "", "nospectre_v2 nospectre_bhb"),
             on(Ppc64, "", "nospectre_v2"),
             on(S390x, "", "nospectre_v2 nobp=0"),
-        ],
-        signs: &[file("spectre_v2").when_off(&["Vulnerable", "but not BHB"]), file("indirect_target_selection"), part("retbleed", &["IBRS", "Stuffing"])],
-        forced_anywhere: true,
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "spectre_v2_user",
-        about: "IBPB and STIBP, against Spectre v2 between processes",
-        traits: Traits::protection("protection against Spectre v2 between processes: one can steer another into leaking memory"),
-        spellings: &[on(X86, "spectre_v2_user", "spectre_v2_user=off").force("spectre_v2_user=on")],
-        signs: &[part("spectre_v2", &["IBPB: conditional", "IBPB: always-on"]).when_off(&["IBPB: disabled"])],
-        parent: Some("spectre_v2"),
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "bhi",
-        about: "clearing branch history, against Branch History Injection",
-        traits: Traits::protection("protection against Branch History Injection: a program or guest can leak kernel memory"),
-        aliases: &["spectre_bhi", "spectre_bhb", "bhb"],
-        spellings: &[on(X86, "spectre_bhi", "spectre_bhi=off"), on(Arm64, "", "nospectre_bhb")],
-        signs: &[part("spectre_v2", &["BHI: BHI_DIS_S", "BHI: SW loop", ", BHB"]).when_off(&["BHI: Vulnerable", "but not BHB"])],
-        parent: Some("spectre_v2"),
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "ssb",
-        about: "SSBD for the whole machine, against Speculative Store Bypass",
-        traits: Traits::protection("protection against Speculative Store Bypass: sandboxed code can read its host process's memory"),
-        aliases: &["spec_store_bypass", "spec_store_bypass_disable"],
-        spellings: &[
+        ])
+        .signs(&[file("spectre_v2").when_off(&["Vulnerable", "but not BHB"]), file("indirect_target_selection"), part("retbleed", &["IBRS", "Stuffing"])])
+        .forced_anywhere(),
+    factor("spectre_v2_user", "IBPB and STIBP, against Spectre v2 between processes")
+        .traits(Traits::protection("protection against Spectre v2 between processes: one can steer another into leaking memory"))
+        .spellings(&[on(X86, "spectre_v2_user", "spectre_v2_user=off").force("spectre_v2_user=on")])
+        .signs(&[part("spectre_v2", &["IBPB: conditional", "IBPB: always-on"]).when_off(&["IBPB: disabled"])])
+        .parent("spectre_v2"),
+    factor("bhi", "clearing branch history, against Branch History Injection")
+        .traits(Traits::protection("protection against Branch History Injection: a program or guest can leak kernel memory"))
+        .aliases(&["spectre_bhi", "spectre_bhb", "bhb"])
+        .spellings(&[on(X86, "spectre_bhi", "spectre_bhi=off"), on(Arm64, "", "nospectre_bhb")])
+        .signs(&[part("spectre_v2", &["BHI: BHI_DIS_S", "BHI: SW loop", ", BHB"]).when_off(&["BHI: Vulnerable", "but not BHB"])])
+        .parent("spectre_v2"),
+    factor("ssb", "SSBD for the whole machine, against Speculative Store Bypass")
+        .traits(Traits::protection("protection against Speculative Store Bypass: sandboxed code can read its host process's memory"))
+        .aliases(&["spec_store_bypass", "spec_store_bypass_disable"])
+        .spellings(&[
             on(X86, "spec_store_bypass_disable", "spec_store_bypass_disable=off").force("spec_store_bypass_disable=on").also("nospec_store_bypass_disable"),
             on(Arm64, "ssbd", "ssbd=force-off").force("ssbd=force-on"),
             on(Ppc64, "", "no_stf_barrier").also("spec_store_bypass_disable=off nospec_store_bypass_disable"),
-        ],
-        signs: &[file("spec_store_bypass")],
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "mds",
-        about: "clearing CPU buffers, against MDS (with taa, mmio and rfds)",
-        spellings: &[on(X86, "mds", BUFFERS_OFF)],
-        signs: &[MDS, TAA, MMIO, RFDS],
-        ..BUFFERS
-    },
-    BootFactor {
-        name: "taa",
-        about: "as mds, for TSX Asynchronous Abort",
-        aliases: &["tsx_async_abort"],
-        spellings: &[on(X86, "tsx_async_abort", BUFFERS_OFF)],
-        signs: &[TAA, MDS, MMIO, RFDS],
-        ..BUFFERS
-    },
-    BootFactor {
-        name: "mmio",
-        about: "as mds, for MMIO Stale Data",
-        aliases: &["mmio_stale_data"],
-        spellings: &[on(X86, "mmio_stale_data", BUFFERS_OFF)],
-        signs: &[MMIO, MDS, TAA, RFDS],
-        ..BUFFERS
-    },
-    BootFactor {
-        name: "rfds",
-        about: "as mds, for Register File Data Sampling",
-        aliases: &["reg_file_data_sampling"],
-        spellings: &[on(X86, "reg_file_data_sampling", BUFFERS_OFF)],
-        signs: &[RFDS, MDS, TAA, MMIO],
-        ..BUFFERS
-    },
-    BootFactor {
-        name: "return_thunk",
-        about: "retbleed and srso together, which share a thunk on Zen 1 and 2",
-        traits: Traits::protection("protection against Retbleed and Inception: a program or guest can leak kernel memory"),
-        kind: BootKind::Joint,
-        spellings: &[on(X86, "", "retbleed=off spec_rstack_overflow=off")],
-        signs: &[file("retbleed"), file("spec_rstack_overflow")],
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "retbleed",
-        about: "a return thunk (AMD) or IBRS (Intel), against Retbleed",
-        traits: Traits::protection("protection against Retbleed: a program or guest can leak kernel memory"),
-        spellings: &[on(X86, "retbleed", "retbleed=off").force("retbleed=force")],
-        signs: &[file("retbleed")],
-        parent: Some("spectre_v2"),
-        forced_anywhere: true,
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "srso",
-        about: "Safe RET, against Inception on AMD",
-        traits: Traits::protection("protection against Inception (SRSO): a program or guest can leak kernel memory"),
-        aliases: &["spec_rstack_overflow", "inception"],
-        spellings: &[on(X86, "spec_rstack_overflow", "spec_rstack_overflow=off")],
-        signs: &[file("spec_rstack_overflow")],
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "its",
-        about: "aligned thunks, against Indirect Target Selection",
-        traits: Traits::protection("protection against Indirect Target Selection: a program or guest can leak kernel memory"),
-        aliases: &["indirect_target_selection"],
-        spellings: &[on(X86, "indirect_target_selection", "indirect_target_selection=off").force("indirect_target_selection=force")],
-        signs: &[file("indirect_target_selection")],
-        parent: Some("spectre_v2"),
-        forced_anywhere: true,
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "tsa",
-        about: "clearing CPU buffers, against Transient Scheduler Attacks on AMD",
-        traits: Traits::protection("protection against Transient Scheduler Attacks: a program or guest can infer data of the kernel and of others"),
-        spellings: &[on(X86, "tsa", "tsa=off")],
-        signs: &[file("tsa")],
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "gds",
-        about: "slower gather instructions, against Downfall",
-        traits: Traits::protection("protection against Downfall: a program or guest can sample others' vector registers, keys included"),
-        aliases: &["gather_data_sampling", "downfall"],
-        spellings: &[on(X86, "gather_data_sampling", "gather_data_sampling=off").force("gather_data_sampling=force")],
-        signs: &[file("gather_data_sampling")],
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "srbds",
-        about: "slower RDRAND and RDSEED, against SRBDS",
-        traits: Traits::protection("protection against SRBDS: a program can read the random numbers drawn on any core"),
-        spellings: &[on(X86, "srbds", "srbds=off")],
-        signs: &[file("srbds")],
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "l1tf",
-        about: "flushing the L1 cache on VM entry, against L1 Terminal Fault",
-        traits: Traits::protection("protection against L1 Terminal Fault: a guest can read the host's and other guests' memory"),
-        spellings: &[on(X86, "l1tf", "l1tf=off").also("kvm-intel.vmentry_l1d_flush=never")],
-        signs: &[file("l1tf")],
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "itlb_multihit",
-        about: "splitting guests' executable huge pages",
-        traits: Traits::protection("protection against iTLB Multihit: a guest can hang the host"),
-        aliases: &["kvm.nx_huge_pages", "nx_huge_pages"],
-        spellings: &[on(X86, "kvm.nx_huge_pages", "kvm.nx_huge_pages=off").force("kvm.nx_huge_pages=force")],
-        signs: &[file("itlb_multihit")],
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "vmscape",
-        about: "IBPB after a guest has run, against VMSCAPE",
-        traits: Traits::protection("protection against VMSCAPE: a guest can leak its monitor's memory"),
-        spellings: &[on(X86, "vmscape", "vmscape=off").force("vmscape=force")],
-        signs: &[file("vmscape")],
-        forced_anywhere: true,
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "pcid",
-        about: "address-space tags in the TLB, which make PTI cheaper",
-        traits: Traits::NONE.paid_at_entry().explains(&[Invpcid]),
-        kind: BootKind::Pcid,
-        spellings: &[on(X86, "", "nopcid").also("noinvpcid")],
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "cmdline",
-        about: "words added to the kernel command line",
-        default_levels: &[],
-        traits: Traits::NONE.explains(&[Pcid, Invpcid, Smt, Thp, CpuCount]),
-        kind: BootKind::Cmdline,
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "kernel",
-        about: "the kernel to boot",
-        default_levels: &[],
-        kind: BootKind::Kernel,
-        ..MITIGATION
-    },
-    BootFactor {
-        name: "cpu",
-        about: "a guest's CPU model, as QEMU names it",
-        default_levels: &[],
-        traits: Traits { needs_guest: true, ..Traits::NONE.moves_controls().explains(&[Microcode, Pcid, Invpcid, Smt, CpuCount]) },
-        kind: BootKind::Cpu,
-        ..MITIGATION
-    },
+        ])
+        .signs(&[file("spec_store_bypass")]),
+    factor("mds", "clearing CPU buffers, against MDS (with taa, mmio and rfds)")
+        .traits(BUFFERS)
+        .spellings(&[on(X86, "mds", BUFFERS_OFF)])
+        .signs(&[MDS, TAA, MMIO, RFDS]),
+    factor("taa", "as mds, for TSX Asynchronous Abort")
+        .traits(BUFFERS)
+        .aliases(&["tsx_async_abort"])
+        .spellings(&[on(X86, "tsx_async_abort", BUFFERS_OFF)])
+        .signs(&[TAA, MDS, MMIO, RFDS]),
+    factor("mmio", "as mds, for MMIO Stale Data")
+        .traits(BUFFERS)
+        .aliases(&["mmio_stale_data"])
+        .spellings(&[on(X86, "mmio_stale_data", BUFFERS_OFF)])
+        .signs(&[MMIO, MDS, TAA, RFDS]),
+    factor("rfds", "as mds, for Register File Data Sampling")
+        .traits(BUFFERS)
+        .aliases(&["reg_file_data_sampling"])
+        .spellings(&[on(X86, "reg_file_data_sampling", BUFFERS_OFF)])
+        .signs(&[RFDS, MDS, TAA, MMIO]),
+    factor("return_thunk", "retbleed and srso together, which share a thunk on Zen 1 and 2")
+        .traits(Traits::protection("protection against Retbleed and Inception: a program or guest can leak kernel memory"))
+        .kind(BootKind::Joint)
+        .spellings(&[on(X86, "", "retbleed=off spec_rstack_overflow=off")])
+        .signs(&[file("retbleed"), file("spec_rstack_overflow")]),
+    factor("retbleed", "a return thunk (AMD) or IBRS (Intel), against Retbleed")
+        .traits(Traits::protection("protection against Retbleed: a program or guest can leak kernel memory"))
+        .spellings(&[on(X86, "retbleed", "retbleed=off").force("retbleed=force")])
+        .signs(&[file("retbleed")])
+        .parent("spectre_v2")
+        .forced_anywhere(),
+    factor("srso", "Safe RET, against Inception on AMD")
+        .traits(Traits::protection("protection against Inception (SRSO): a program or guest can leak kernel memory"))
+        .aliases(&["spec_rstack_overflow", "inception"])
+        .spellings(&[on(X86, "spec_rstack_overflow", "spec_rstack_overflow=off")])
+        .signs(&[file("spec_rstack_overflow")]),
+    factor("its", "aligned thunks, against Indirect Target Selection")
+        .traits(Traits::protection("protection against Indirect Target Selection: a program or guest can leak kernel memory"))
+        .aliases(&["indirect_target_selection"])
+        .spellings(&[on(X86, "indirect_target_selection", "indirect_target_selection=off").force("indirect_target_selection=force")])
+        .signs(&[file("indirect_target_selection")])
+        .parent("spectre_v2")
+        .forced_anywhere(),
+    factor("tsa", "clearing CPU buffers, against Transient Scheduler Attacks on AMD")
+        .traits(Traits::protection("protection against Transient Scheduler Attacks: a program or guest can infer data of the kernel and of others"))
+        .spellings(&[on(X86, "tsa", "tsa=off")])
+        .signs(&[file("tsa")]),
+    factor("gds", "slower gather instructions, against Downfall")
+        .traits(Traits::protection("protection against Downfall: a program or guest can sample others' vector registers, keys included"))
+        .aliases(&["gather_data_sampling", "downfall"])
+        .spellings(&[on(X86, "gather_data_sampling", "gather_data_sampling=off").force("gather_data_sampling=force")])
+        .signs(&[file("gather_data_sampling")]),
+    factor("srbds", "slower RDRAND and RDSEED, against SRBDS")
+        .traits(Traits::protection("protection against SRBDS: a program can read the random numbers drawn on any core"))
+        .spellings(&[on(X86, "srbds", "srbds=off")])
+        .signs(&[file("srbds")]),
+    factor("l1tf", "flushing the L1 cache on VM entry, against L1 Terminal Fault")
+        .traits(Traits::protection("protection against L1 Terminal Fault: a guest can read the host's and other guests' memory"))
+        .spellings(&[on(X86, "l1tf", "l1tf=off").also("kvm-intel.vmentry_l1d_flush=never")])
+        .signs(&[file("l1tf")]),
+    factor("itlb_multihit", "splitting guests' executable huge pages")
+        .traits(Traits::protection("protection against iTLB Multihit: a guest can hang the host"))
+        .aliases(&["kvm.nx_huge_pages", "nx_huge_pages"])
+        .spellings(&[on(X86, "kvm.nx_huge_pages", "kvm.nx_huge_pages=off").force("kvm.nx_huge_pages=force")])
+        .signs(&[file("itlb_multihit")]),
+    factor("vmscape", "IBPB after a guest has run, against VMSCAPE")
+        .traits(Traits::protection("protection against VMSCAPE: a guest can leak its monitor's memory"))
+        .spellings(&[on(X86, "vmscape", "vmscape=off").force("vmscape=force")])
+        .signs(&[file("vmscape")])
+        .forced_anywhere(),
+    factor("pcid", "address-space tags in the TLB, which make PTI cheaper")
+        .traits(Traits::NONE.paid_at_entry().explains(&[Invpcid]))
+        .kind(BootKind::Pcid)
+        .spellings(&[on(X86, "", "nopcid").also("noinvpcid")]),
+    factor("cmdline", "words added to the kernel command line")
+        .no_default_levels()
+        .traits(Traits::NONE.explains(&[Pcid, Invpcid, Smt, Thp, CpuCount]))
+        .kind(BootKind::Cmdline),
+    factor("kernel", "the kernel to boot")
+        .no_default_levels()
+        .kind(BootKind::Kernel),
+    factor("cpu", "a guest's CPU model, as QEMU names it")
+        .no_default_levels()
+        .traits(Traits { needs_guest: true, ..Traits::NONE.moves_controls().explains(&[Microcode, Pcid, Invpcid, Smt, CpuCount]) })
+        .kind(BootKind::Cpu),
 ];

@@ -115,26 +115,17 @@ impl TomlText<'_> {
             (Role::Client, &file.roles.client),
             (Role::Backend, &file.roles.backend),
         ] {
-            draft.targets.roles.extend(
-                self.optional(host, Machine::parse)?
-                    .map(|machine| (role, machine)),
-            );
+            if let Some(machine) = self.optional(host, Machine::parse)? {
+                draft.targets.roles.insert(role, machine);
+            }
         }
-        if let Some(Vm {
-            kernel,
-            modules,
-            accel,
-            cpus,
-            memory,
-        }) = file.vm
-        {
-            let memory = self.optional(&memory, quantity::megabytes_or_size)?;
+        if let Some(vm) = file.vm {
             draft.targets.vm = Some(guest::Settings {
-                kernel,
-                modules,
-                accel,
-                cpus: cpus.map(u32::from),
-                memory,
+                kernel: vm.kernel,
+                modules: vm.modules,
+                accel: vm.accel,
+                cpus: vm.cpus.map(u32::from),
+                memory: self.optional(&vm.memory, quantity::megabytes_or_size)?,
             });
         }
         for table in file.factor {
@@ -170,11 +161,10 @@ impl TomlText<'_> {
             place,
             draft.vary(name, table.levels.as_ref().map(|_| &[][..]), own),
         )?;
-        table
-            .levels
-            .iter()
-            .flatten()
-            .try_for_each(|level| self.scalar(level, |level| draft.add_level(name, level)))
+        for level in table.levels.iter().flatten() {
+            self.scalar(level, |level| draft.add_level(name, level))?;
+        }
+        Ok(())
     }
 }
 
@@ -189,17 +179,13 @@ fn version(text: &str) -> Result<()> {
 }
 
 fn rounds(text: &str) -> Result<u32> {
-    let rounds = text
-        .trim()
-        .parse()
-        .ok()
-        .filter(|rounds| (1..=Options::MOST_ROUNDS).contains(rounds));
-    rounds.ok_or_else(|| {
-        Error::usage(format!(
-            "`{text}` is not a number of rounds from 1 to {}",
-            Options::MOST_ROUNDS
-        ))
-    })
+    let most = Options::MOST_ROUNDS;
+    match text.trim().parse() {
+        Ok(rounds) if (1..=most).contains(&rounds) => Ok(rounds),
+        _ => Err(Error::usage(format!(
+            "`{text}` is not a number of rounds from 1 to {most}"
+        ))),
+    }
 }
 
 /// `"1%"`, or a share that is too small to be meant as a percentage.

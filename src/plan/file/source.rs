@@ -55,18 +55,9 @@ impl TomlText<'_> {
 
     fn place(&self, span: Range<usize>) -> String {
         let before = self.text.get(..span.start).unwrap_or_default();
-        let column = before
-            .rsplit('\n')
-            .next()
-            .unwrap_or_default()
-            .chars()
-            .count()
-            + 1;
-        format!(
-            "{}, line {}, column {column}",
-            self.name,
-            before.matches('\n').count() + 1
-        )
+        let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+        let line = before.matches('\n').count() + 1;
+        format!("{}, line {line}, column {column}", self.name)
     }
 }
 

@@ -8,8 +8,7 @@ use toml::{Spanned, Value};
 use super::source::{Scalar, TomlText, as_text};
 use crate::agent::workload::{self, Custom, Spec};
 use crate::error::{Error, Result};
-use crate::quantity;
-use crate::suggest;
+use crate::{quantity, suggest};
 
 const KEYS: [&str; 10] = [
     "use",

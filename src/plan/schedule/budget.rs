@@ -3,7 +3,8 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use super::order::batches;
+use super::order::{Batch, batches};
+use crate::agent::workload::Spec;
 use crate::plan::Experiment;
 use crate::prose::count;
 use crate::quantity::about;
@@ -43,11 +44,8 @@ pub struct Budget {
 impl Budget {
     pub fn of(experiment: &Experiment) -> Self {
         let effort = if experiment.boots() { 10.0 } else { 1.0 };
-        let seconds: Vec<Option<f64>> = experiment
-            .workloads
-            .iter()
-            .map(|spec| spec.build().ok()?.seconds(effort))
-            .collect();
+        let seconds = |spec: &Spec| spec.build().ok()?.seconds(effort);
+        let seconds: Vec<_> = experiment.workloads.iter().map(seconds).collect();
         let variants = experiment.variants.len();
         let (reboots, guests) = boots_in_a_round(experiment);
         let round = seconds.iter().flatten().sum::<f64>() * variants as f64
@@ -64,20 +62,17 @@ impl Budget {
             .options
             .rounds
             .or((reboots > 0 && cap.is_none()).then_some(FEWEST_ROUNDS));
-        let start = if experiment.targets.vm.is_some() && !experiment.boots() {
-            GUEST_BOOT
-        } else {
-            0.0
-        };
+        let in_guest = experiment.targets.vm.is_some();
+        let boots_once = in_guest && !experiment.boots();
         let command_runs = seconds.iter().filter(|seconds| seconds.is_none()).count() * variants;
         Self {
             rounds,
             cap,
             soft,
             round,
-            start,
+            start: if boots_once { GUEST_BOOT } else { 0.0 },
             command_runs,
-            in_guest: experiment.targets.vm.is_some(),
+            in_guest,
             effort,
         }
     }
@@ -96,10 +91,9 @@ impl Budget {
 
     /// The seconds still to go if precision does not end the run sooner.
     pub fn left(&self, rounds: u32, spent: f64) -> f64 {
-        let round = if rounds == 0 {
-            self.round
-        } else {
-            spent / f64::from(rounds)
+        let round = match rounds {
+            0 => self.round,
+            _ => spent / f64::from(rounds),
         };
         let total = match (self.rounds, self.cap) {
             (Some(exactly), _) if rounds == 0 => self.start + f64::from(exactly) * round,
@@ -134,11 +128,9 @@ fn boots_in_a_round(experiment: &Experiment) -> (usize, usize) {
     } else {
         0
     };
-    let boots = batches.chunk_by(|a, b| (&a.machine, &a.guest) == (&b.machine, &b.guest));
-    (
-        reboots,
-        boots.filter(|boot| boot[0].guest.is_some()).count(),
-    )
+    let boots = batches.chunk_by(Batch::same_boot);
+    let guests = boots.filter(|boot| boot[0].guest.is_some());
+    (reboots, guests.count())
 }
 
 impl Display for Budget {

@@ -24,6 +24,11 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// Whether no boot, of the machine or of a guest, lies between the two.
+    pub fn same_boot(&self, other: &Self) -> bool {
+        self.machine == other.machine && self.guest == other.guest
+    }
+
     fn of(experiment: &Experiment, index: usize) -> Self {
         let variant = &experiment.variants[index];
         let boot = experiment.levels_of(variant, |kind| matches!(kind, Kind::Boot(_)));
@@ -66,9 +71,8 @@ pub fn batches(experiment: &Experiment, round: u32) -> Vec<Batch> {
     let mut batches: Vec<Batch> = Vec::new();
     for index in 0..experiment.variants.len() {
         let new = Batch::of(experiment, index);
-        match batches.iter_mut().find(|batch| {
-            (&batch.machine, &batch.guest, &batch.system) == (&new.machine, &new.guest, &new.system)
-        }) {
+        let same = |batch: &&mut Batch| batch.same_boot(&new) && batch.system == new.system;
+        match batches.iter_mut().find(same) {
             Some(batch) => batch.variants.push(index),
             None => batches.push(new),
         }
@@ -78,15 +82,8 @@ pub fn batches(experiment: &Experiment, round: u32) -> Vec<Batch> {
     // Boots take their places by first appearance in the shuffle.
     let shuffled = batches.clone();
     batches.sort_by_key(|batch| {
-        let machine = shuffled
-            .iter()
-            .position(|other| other.machine == batch.machine);
-        (
-            machine,
-            shuffled
-                .iter()
-                .position(|other| (&other.machine, &other.guest) == (&batch.machine, &batch.guest)),
-        )
+        let machine = shuffled.iter().position(|b| b.machine == batch.machine);
+        (machine, shuffled.iter().position(|b| b.same_boot(batch)))
     });
     for batch in &mut batches {
         batch.seed = rng.next_u64();
@@ -131,12 +128,7 @@ mod tests {
         for round in 0..50 {
             let batches = batches(&experiment, round);
             assert_eq!(batches.chunk_by(|a, b| a.machine == b.machine).count(), 2);
-            assert_eq!(
-                batches
-                    .chunk_by(|a, b| (&a.machine, &a.guest) == (&b.machine, &b.guest))
-                    .count(),
-                4
-            );
+            assert_eq!(batches.chunk_by(Batch::same_boot).count(), 4);
             let mut visited = order(&experiment, round);
             visited.sort_unstable();
             assert_eq!(visited, (0..experiment.variants.len()).collect::<Vec<_>>());

@@ -1,5 +1,6 @@
 //! Which workloads the next round visits.
 
+use crate::agent::workload::Spec;
 use crate::answer::analysis;
 use crate::answer::stopping::Stopping;
 use crate::plan::Experiment;
@@ -25,19 +26,15 @@ struct Standing {
 
 impl Pace {
     pub fn new(experiment: &Experiment, exact: bool) -> Self {
-        let entry = |name: &String| Standing {
-            name: name.clone(),
-            companion: experiment.companions.contains(name),
+        let entry = |spec: &Spec| Standing {
+            name: spec.name.clone(),
+            companion: experiment.companions.contains(&spec.name),
             dropped: false,
             stopping: Stopping::new(experiment.options.precision()),
             seconds: 0.0,
         };
         Self {
-            workloads: experiment
-                .workloads
-                .iter()
-                .map(|spec| entry(&spec.name))
-                .collect(),
+            workloads: experiment.workloads.iter().map(entry).collect(),
             exact,
         }
     }
@@ -62,25 +59,16 @@ impl Pace {
     /// Indexes of the workloads that are due. None are once the user's own are precise enough.
     pub fn due(&self, so_far: &Contents) -> Vec<usize> {
         let all: f64 = self.workloads.iter().map(|entry| entry.seconds).sum();
-        let is_due = |entry: &Standing| match entry {
-            Standing { dropped: true, .. } => false,
-            Standing {
-                companion: true, ..
-            } => {
+        let is_due = |entry: &Standing| match so_far.goals.get(&entry.name) {
+            _ if entry.dropped => false,
+            _ if entry.companion => {
                 self.exact
                     || so_far.rounds < COMPANION_ROUNDS
                     || entry.seconds <= COMPANION_SHARE * all
             }
-            _ => so_far
-                .goals
-                .get(&entry.name)
-                .is_none_or(|goal| so_far.rounds < *goal),
+            goal => goal.is_none_or(|goal| so_far.rounds < *goal),
         };
-        if !self
-            .workloads
-            .iter()
-            .any(|entry| !entry.companion && is_due(entry))
-        {
+        if !self.subjects().any(is_due) {
             return Vec::new();
         }
         (0..self.workloads.len())
@@ -90,11 +78,7 @@ impl Pace {
 
     /// The last round of the run, once every workload has a goal.
     pub fn last_round(&self, so_far: &Contents) -> Option<u32> {
-        let mut subjects = self
-            .workloads
-            .iter()
-            .filter(|entry| !entry.companion && !entry.dropped);
-        subjects.try_fold(0, |last, entry| {
+        self.subjects().try_fold(0, |last, entry| {
             Some(last.max(*so_far.goals.get(&entry.name)?))
         })
     }
@@ -110,8 +94,10 @@ impl Pace {
     /// Gives up a workload that cannot run here. False if none of the user's is left.
     pub fn drop_workload(&mut self, workload: usize) -> bool {
         self.workloads[workload].dropped = true;
-        self.workloads
-            .iter()
-            .any(|entry| !entry.companion && !entry.dropped)
+        self.subjects().next().is_some()
+    }
+
+    fn subjects(&self) -> impl Iterator<Item = &Standing> {
+        self.workloads.iter().filter(|w| !w.companion && !w.dropped)
     }
 }

@@ -194,7 +194,7 @@ impl Merged {
                 .entry(workload)
                 .or_insert_with(|| state.clone());
             if *states != state {
-                *states = format!("{states}; {state}");
+                states.0 += &format!("; {state}");
             }
         }
         index

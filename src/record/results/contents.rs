@@ -46,10 +46,9 @@ impl From<&Outline> for Dataset {
 
 impl Contents {
     pub fn new(header: Header) -> Self {
-        let data = Dataset::from(&header.experiment);
         Self {
+            data: Dataset::from(&header.experiment),
             header,
-            data,
             rounds: 0,
             batches: 0,
             pending: Vec::new(),

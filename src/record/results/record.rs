@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::host::HostState;
-use crate::record::{Design, FactorInfo, Levels, Row, Warning};
+use crate::record::{Design, FactorInfo, Levels, Proof, Row, Warning};
 
 pub const VERSION: u32 = 1;
 
@@ -26,7 +26,7 @@ pub enum Record {
     State {
         variant: u32,
         workload: String,
-        state: String,
+        state: Proof,
     },
     Warning(Warning),
     /// A change to the machine that is about to be made, for the record. It is never acted on.

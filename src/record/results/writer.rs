@@ -45,13 +45,12 @@ impl Writer {
     }
 
     pub fn exists(path: &Path) -> Error {
+        let path = path.display();
         Error::usage(format!(
-            "{} exists, and spectax never overwrites results",
-            path.display()
+            "{path} exists, and spectax never overwrites results"
         ))
         .hint(format!(
-            "give -o another name, or go on with `spectax resume {}`",
-            path.display()
+            "give -o another name, or go on with `spectax resume {path}`"
         ))
     }
 

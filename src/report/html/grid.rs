@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
 use crate::answer::analysis::Report;
 use crate::record::{Dataset, Design};
+use crate::report::grouped;
 use crate::report::words::{name, variant};
 
 /// A matrix with more variants than this would be too wide to read.
@@ -49,21 +50,15 @@ pub fn matrix(report: &Report, data: &Dataset) -> Option<Grid> {
 }
 
 pub fn hosts(report: &Report, data: &Dataset) -> Option<Grid> {
-    let mut variants: IndexMap<[&String; 3], Vec<String>> = IndexMap::new();
-    for host in &report.hosts {
-        for difference in &host.differences {
-            let key = [&difference.what, &difference.before, &difference.after];
-            variants
-                .entry(key)
-                .or_default()
-                .push(variant(data, &host.levels));
-        }
-    }
-    let row = |(key, variants): ([&String; 3], Vec<String>)| {
-        key.into_iter()
-            .cloned()
-            .chain([variants.join("; ")])
-            .collect()
+    let variants = grouped(report.hosts.iter().flat_map(|host| {
+        let keys = host
+            .differences
+            .iter()
+            .map(|d| [&d.what, &d.before, &d.after]);
+        keys.map(|key| (key, variant(data, &host.levels)))
+    }));
+    let row = |([what, before, after], variants): ([&String; 3], Vec<String>)| {
+        Vec::from([what, before, after, &variants.join("; ")].map(String::clone))
     };
     (!variants.is_empty()).then(|| Grid {
         title: "How the hosts differ",

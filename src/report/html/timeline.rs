@@ -66,10 +66,8 @@ fn chart(data: &Dataset, row: usize, variants: &BTreeMap<usize, Vec<f64>>) -> Ch
     };
     let thinned: Vec<Vec<f64>> = variants.values().map(thin).collect();
     let all = || thinned.iter().flatten().copied();
-    let (low, high) = (
-        all().fold(f64::MAX, f64::min),
-        all().fold(f64::MIN, f64::max),
-    );
+    let low = all().fold(f64::MAX, f64::min);
+    let high = all().fold(f64::MIN, f64::max);
     let last = (samples.div_ceil(stretch) - 1).max(1) as f64;
     let point = |(index, value): (usize, &f64)| {
         let height = if high > low {
@@ -77,11 +75,8 @@ fn chart(data: &Dataset, row: usize, variants: &BTreeMap<usize, Vec<f64>>) -> Ch
         } else {
             0.5
         };
-        format!(
-            "{:.1},{:.1} ",
-            100.0 * index as f64 / last,
-            100.0 - 100.0 * height
-        )
+        let (x, y) = (100.0 * index as f64 / last, 100.0 - 100.0 * height);
+        format!("{x:.1},{y:.1} ")
     };
     // The first point twice, so that a lone sample is drawn as a dot.
     let line = |values: &Vec<f64>| {

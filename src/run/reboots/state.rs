@@ -169,26 +169,20 @@ impl RebootState {
     pub fn compare(&self, now: &HostState) -> Result<String> {
         // A mitigated line can say so too, as in `SMT vulnerable`.
         let gaps = |text: &str| text.to_lowercase().matches("vulnerable").count();
-        let exposed = self
-            .original
-            .vulnerabilities
-            .iter()
-            .filter_map(|(file, before)| {
-                let text = now
-                    .text(file)
-                    .filter(|text| gaps(text) > gaps(&before.text))?;
-                Some(format!("{file} now reads `{text}`"))
-            });
-        let exposed = Vec::from_iter(exposed);
+        let mut exposed = Vec::new();
+        for (file, before) in &self.original.vulnerabilities {
+            let worse = now.text(file).filter(|t| gaps(t) > gaps(&before.text));
+            exposed.extend(worse.map(|text| format!("{file} now reads `{text}`")));
+        }
         if !exposed.is_empty() {
             return Err(Error::failed(format!("it is LESS PROTECTED than before the run: {}", exposed.join(", ")))
                 .hint("set again what was switched at run time, such as SMT; else look at /proc/cmdline and the loader's default entry"));
         }
         let differences = self.original.differences(now);
-        let differences = Vec::from_iter(differences.iter().map(ToString::to_string));
+
         Ok(match differences.is_empty() {
             true => "with the kernel and the mitigations that it had before".to_owned(),
-            false => format!("but {}", differences.join("; ")),
+            false => format!("but {}", crate::prose::join(differences, "; ")),
         })
     }
 }

@@ -10,9 +10,7 @@ use super::{by_hand, notice};
 use crate::agent::machine::Root;
 use crate::agent::machine::boot::{Boot, Loader, Resumer, Trials};
 use crate::agent::process;
-use crate::agent::protocol::{
-    Arm, Claim, Disarm, Inspect, Release, Restore, Settle, SurveyBoot, WhichBoot,
-};
+use crate::agent::protocol::*;
 use crate::error::{Context, Error, Result};
 use crate::plan::Experiment;
 use crate::quantity::about;
@@ -43,10 +41,8 @@ impl Reboots {
         machine: &mut Booted,
         controller: &Controller,
     ) -> Flow<Self> {
-        let (plan, by_hand) = (
-            RebootPlan::of(experiment),
-            experiment.options.reboot_by_hand,
-        );
+        let plan = RebootPlan::of(experiment);
+        let by_hand = experiment.options.reboot_by_hand;
         let mut rebooter = Rebooter::new(&plan.machine, plan.boot_timeout, controller);
         let mut survey = || match machine.agent.call(SurveyBoot { by_hand }) {
             // Where it is plain that nothing can be driven, root is not needed.

@@ -53,10 +53,8 @@ impl Pipe {
         let Reply::Done(its) = self.exchange(Greet {}.into(), deadline)? else {
             return Err(self.lost());
         };
-        let (its, mine) = (
-            its["version"].as_str().unwrap_or("?"),
-            Hello::mine().version,
-        );
+        let its = its["version"].as_str().unwrap_or("?");
+        let mine = Hello::mine().version;
         if its != mine {
             let error = Error::failed(format!("the agent is spectax {its}, and this is {mine}"));
             return Err(error.hint("use one version on both ends").into());

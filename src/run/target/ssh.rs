@@ -45,7 +45,8 @@ impl Ssh {
         deadline: Option<Instant>,
         cancel: &Cancel,
     ) -> Flow<Pipe> {
-        let timeout = timeout()?;
+        let timeout = quantity::timeout_in(TIMEOUT)?
+            .clamp(Duration::from_secs(1), Duration::from_secs(86_400));
         let mut ssh = self.command(timeout, deadline.is_some())?;
         ssh.arg(if as_root { AS_ROOT } else { "exec sh" });
         let mut pipe = Pipe::spawn(ssh, cancel)?;
@@ -113,14 +114,6 @@ impl Ssh {
         error.message.truncate(error.message.trim_end().len());
         error.hint(hint)
     }
-}
-
-fn timeout() -> Result<Duration> {
-    let Ok(text) = std::env::var(TIMEOUT) else {
-        return Ok(Duration::from_secs(60));
-    };
-    let timeout = quantity::duration(&text).map_err(|error| error.at(TIMEOUT))?;
-    Ok(timeout.clamp(Duration::from_secs(1), Duration::from_secs(86_400)))
 }
 
 /// Has the remote shell receive the agent and start it. A shell reads ahead, so it gets each

@@ -3,6 +3,7 @@
 use super::level::chosen;
 use crate::host::mitigation::{BootFactor, BootKind, find};
 use crate::host::{Fact, HostState, Weakness};
+use crate::prose::distinct;
 use crate::record::{Code, Level, Levels, Warning};
 
 /// `forced`, `no-pcid`, `side-effect` and notes, from the state that each variant was found in.
@@ -10,7 +11,7 @@ pub fn warnings(variants: &[(&Levels, &HostState)]) -> Vec<Warning> {
     let pti_or_pcid = |host: &HostState| (host.pti_active, host.cpu.pcid);
     let mut warnings = Vec::new();
     for (index, &(levels, host)) in variants.iter().enumerate() {
-        warnings.extend(forced(levels, host));
+        warnings.extend(levels.iter().filter_map(|own| forced(own, host)));
         warnings.extend(chosen(levels).filter_map(|(f, level)| unchecked(f, level, host)));
         let varied = variants
             .iter()
@@ -28,13 +29,7 @@ pub fn warnings(variants: &[(&Levels, &HostState)]) -> Vec<Warning> {
         let earlier = variants.iter().take(index);
         warnings.extend(earlier.filter_map(|other| side_effect(*other, (levels, host))));
     }
-    let mut distinct = Vec::new();
-    for warning in warnings {
-        if !distinct.contains(&warning) {
-            distinct.push(warning);
-        }
-    }
-    distinct
+    distinct(warnings)
 }
 
 /// The levels that can move PTI or PCID.
@@ -42,37 +37,30 @@ fn boot_levels(levels: &Levels) -> Levels {
     levels.only(|name| find(name).is_some() || name.starts_with("rhel."))
 }
 
-fn forced(levels: &Levels, host: &HostState) -> Vec<Warning> {
-    let mut warnings = Vec::new();
-    for (name, level) in levels.iter() {
-        let Some(factor) = find(name) else { continue };
-        let (file, is_forced) = match factor.signs.first() {
-            Some(own) => (own.file, Level::from(level) == Level::Force),
-            None if factor.kind == BootKind::Cmdline => (
-                "meltdown",
-                level.split(' ').any(|word| word == "pti=on") && host.not_affected("meltdown"),
-            ),
-            None => continue,
-        };
-        if !is_forced {
-            continue;
-        }
-        let message = match Weakness::find(file).filter(|_| host.not_affected(file)) {
-            Some(known) => format!(
-                "{name}={level} forced a mitigation on: this CPU is not affected by {}, and does \
+fn forced((name, level): (&str, &str), host: &HostState) -> Option<Warning> {
+    let factor = find(name)?;
+    let (file, is_forced) = match factor.signs.first() {
+        Some(own) => (own.file, Level::from(level) == Level::Force),
+        None if factor.kind == BootKind::Cmdline => (
+            "meltdown",
+            level.split(' ').any(|word| word == "pti=on") && host.not_affected("meltdown"),
+        ),
+        None => return None,
+    };
+
+    let message = match Weakness::find(file).filter(|_| host.not_affected(file)) {
+        Some(known) => format!(
+            "{name}={level} forced a mitigation on: this CPU is not affected by {}, and does \
                  not pay this cost by default.",
-                known.title
-            ),
-            None => format!(
-                "{name}={level} overrides the kernel's own choice, so this machine may pay less \
+            known.title
+        ),
+        None => format!(
+            "{name}={level} overrides the kernel's own choice, so this machine may pay less \
                  by default; `{name}=on` measures that."
-            ),
-        };
-        warnings.push(
-            Warning::new(Code::Forced, message).of_levels(Levels::from_iter([(name, level)])),
-        );
-    }
-    warnings
+        ),
+    };
+    is_forced
+        .then(|| Warning::new(Code::Forced, message).of_levels(Levels::from_iter([(name, level)])))
 }
 
 /// A kernel takes its default for a value that it does not know or cannot honour, and each
@@ -107,12 +95,7 @@ fn side_effect(a: (&Levels, &HostState), b: (&Levels, &HostState)) -> Option<War
     };
     let moved: Vec<String> = (before.differences(after).iter())
         .filter(|moved| (moved.mitigation || moved.is(Fact::Smt)) && !is_own(&moved.what))
-        .map(|moved| {
-            format!(
-                "{} from `{}` to `{}`",
-                moved.what, moved.before, moved.after
-            )
-        })
+        .map(|d| format!("{} from `{}` to `{}`", d.what, d.before, d.after))
         .collect();
     let message = format!("{switched} also changed {}.", moved.join(", and "));
     (!moved.is_empty()).then(|| Warning::new(Code::SideEffect, message).of_levels(switched))
@@ -124,40 +107,33 @@ mod tests {
     use super::*;
     use crate::host::made_up::{skylake, with, x86};
 
+    fn warned<const N: usize>(variants: [(&str, &HostState); N]) -> Vec<Warning> {
+        let owned = variants.map(|(text, host)| (levels(text), host));
+        warnings(&owned.each_ref().map(|(levels, host)| (levels, *host)))
+    }
+
     #[test]
     fn forced_pti_without_pcid_gets_both_warnings() {
         let forced = x86("a", "pti", &[("meltdown", "Not affected")]);
         let plain = x86("a", "", &[("meltdown", "Not affected")]);
-        let found = warnings(&[
-            (&levels("pti=off"), &plain),
-            (&levels("pti=force"), &forced),
-        ]);
-        assert_eq!(
-            Vec::from_iter(found.iter().map(|w| w.code)),
-            [Code::Forced, Code::NoPcid]
-        );
-        assert!(
-            found
-                .iter()
-                .all(|warning| warning.levels == Some(levels("pti=force")))
-        );
+        let found = warned([("pti=off", &plain), ("pti=force", &forced)]);
+        let pti = Some(levels("pti=force"));
+        let found = Vec::from_iter(found.iter().map(|w| (w.code, &w.levels)));
+        assert_eq!(found, [(Code::Forced, &pti), (Code::NoPcid, &pti)]);
     }
 
     #[test]
     fn a_value_of_the_kernels_own_is_shown_with_what_came_of_it() {
-        let found = warnings(&[(&levels("spectre_v2=retpolin"), &skylake())]);
+        let found = warned([("spectre_v2=retpolin", &skylake())]);
         let text = skylake().text("spectre_v2").unwrap().to_owned();
         assert!(found[0].message.contains(&text), "{found:?}");
-        assert_eq!(warnings(&[(&levels("spectre_v2=on"), &skylake())]), []);
+        assert_eq!(warned([("spectre_v2=on", &skylake())]), []);
     }
 
     #[test]
     fn pti_switched_at_run_time_gets_no_pcid_too() {
         let host = x86("a", "", &[("meltdown", "Mitigation: PTI")]);
-        let found = warnings(&[
-            (&levels("rhel.pti=off"), &host),
-            (&levels("rhel.pti=on"), &host),
-        ]);
+        let found = warned([("rhel.pti=off", &host), ("rhel.pti=on", &host)]);
         assert_eq!(found.len(), 1);
         assert_eq!(
             (found[0].code, &found[0].levels),
@@ -174,20 +150,14 @@ mod tests {
                 ("spectre_v2", "Mitigation: Retpolines"),
             ],
         );
-        let found = warnings(&[
-            (&levels("retbleed=off"), &off),
-            (&levels("retbleed=on"), &skylake()),
-        ]);
+        let found = warned([("retbleed=off", &off), ("retbleed=on", &skylake())]);
         assert_eq!(found.len(), 1);
         assert!(
             found[0]
                 .message
                 .starts_with("retbleed=off also changed spectre_v2 from")
         );
-        let all = warnings(&[
-            (&levels("mitigations=off"), &off),
-            (&levels("mitigations=on"), &skylake()),
-        ]);
+        let all = warned([("mitigations=off", &off), ("mitigations=on", &skylake())]);
         assert_eq!(all, []);
     }
 }

@@ -52,14 +52,9 @@ pub fn check_level(factor: &BootFactor, level: &str) -> Result<()> {
     if factor.spellings.is_empty() || factor.default_levels.contains(&level) {
         return Ok(());
     }
-    let can_force = factor
-        .spellings
-        .iter()
-        .any(|spelling| !spelling.force.is_empty());
-    let has_values = factor
-        .spellings
-        .iter()
-        .any(|spelling| !spelling.key.is_empty());
+    let spellings = || factor.spellings.iter();
+    let can_force = spellings().any(|spelling| !spelling.force.is_empty());
+    let has_values = spellings().any(|spelling| !spelling.key.is_empty());
     if Level::from(level) == Level::Force && !can_force {
         refuse("the kernel cannot force it on", "use `off` and `on`")
     } else if !has_values {

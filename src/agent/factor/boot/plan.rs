@@ -68,21 +68,17 @@ impl BootPlan {
 
     /// The words that this plan adds.
     pub(super) fn words(&self, arch: Arch) -> Result<Vec<String>> {
-        let mut off = Vec::new();
+        let mut off = indexmap::IndexSet::new();
         let mut values = Vec::new();
         for (factor, level) in chosen(&self.switches) {
             // A plan may have come over a connection or from a file.
             check_level(factor, level.text())?;
-            let list = if level == Level::Off {
-                &mut off
-            } else {
-                &mut values
-            };
-            list.extend(
-                words_of(factor, level, arch)?
-                    .split_whitespace()
-                    .map(str::to_owned),
-            );
+            let words = words_of(factor, level, arch)?;
+            let words = words.split_whitespace().map(str::to_owned);
+            match level {
+                Level::Off => off.extend(words),
+                _ => values.extend(words),
+            }
         }
         let mitigations = || all().iter().filter(|factor| factor.is_mitigation());
         let is_given = |factor: &BootFactor| values.iter().any(|word| factor.owns(word, arch));
@@ -94,22 +90,13 @@ impl BootPlan {
                 mitigations().any(|child| child.parent == Some(factor.name) && is_given(child))
             };
             let others = mitigations().filter(|factor| !is_given(factor) && !needed(factor));
-            let spellings = others.filter_map(|factor| factor.spelling(arch));
-            off.extend(
-                spellings
-                    .flat_map(|spelling| spelling.off.split(' '))
-                    .map(str::to_owned),
-            );
+            for spelling in others.filter_map(|factor| factor.spelling(arch)) {
+                off.extend(spelling.off.split(' ').map(str::to_owned));
+            }
         }
-        off.retain(|word| {
-            !values
-                .iter()
-                .any(|value| cmdline::key(value) == cmdline::key(word))
-        });
-        Ok(indexmap::IndexSet::<String>::from_iter(off)
-            .into_iter()
-            .chain(values)
-            .collect())
+        let given = Vec::from_iter(values.iter().map(|value| cmdline::key(value)));
+        off.retain(|word| !given.contains(&cmdline::key(word)));
+        Ok(off.into_iter().chain(values).collect())
     }
 
     /// What stays of a word of the original line. It depends on which factors are varied and not

@@ -7,10 +7,10 @@ use crate::error::{Error, Result};
 use crate::host::mitigation::{BootFactor, BootKind, all};
 use crate::host::{Activity, Arch, HostState, cmdline, digest};
 use crate::prose::one_line;
-use crate::record::{Level, Levels};
+use crate::record::{Level, Levels, Proof};
 
 /// The state of a boot that was given `levels`. Equal strings mean that nothing was switched.
-pub fn prove(levels: &Levels, host: &HostState) -> Result<String> {
+pub fn prove(levels: &Levels, host: &HostState) -> Result<Proof> {
     let plan = BootPlan::new(levels)?;
     let words = plan.words(host.arch())?;
     for (factor, level) in chosen(&plan.switches) {
@@ -22,7 +22,7 @@ pub fn prove(levels: &Levels, host: &HostState) -> Result<String> {
             ));
         }
     }
-    Ok(state(&plan, &words, host))
+    Ok(Proof(state(&plan, &words, host)))
 }
 
 fn contradiction(
@@ -80,12 +80,9 @@ fn state(plan: &BootPlan, words: &[String], host: &HostState) -> String {
     facts.extend(host.smt.clone());
     // Two images may share a release, and two CPU models a name.
     facts.extend(plan.kernel.clone());
-    facts.extend(
-        plan.cpu
-            .as_ref()
-            .and(host.cpu.flags_digest)
-            .map(|flags| flags.to_string()),
-    );
+    if let (Some(_), Some(flags)) = (&plan.cpu, host.cpu.flags_digest) {
+        facts.push(flags.to_string());
+    }
     facts.extend(words.iter().filter(|word| !reads_back(word, host)).cloned());
     let running = (host.vulnerabilities.keys())
         .filter(|file| host.activity(file) == Activity::Running)

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use definition::{ProcessFactor, Simulated, Subject, any_text, off_or_on};
 
 use crate::error::Result;
-use crate::record::Levels;
+use crate::record::{Levels, Proof};
 use definition::Assignment;
 
 const ALL: &[&ProcessFactor] = &[
@@ -76,18 +76,12 @@ impl Treatment {
     }
 
     /// Reads back the state that `subject` is in: setting a level is never trusted.
-    pub fn prove(&self, subject: &Subject) -> Result<String> {
-        let state = |(factor, setting): (&ProcessFactor, Assignment)| {
-            Ok(format!(
-                "{}: {}",
-                setting.factor,
-                (factor.read_back)(setting, subject)?
-            ))
-        };
-        Ok(self
-            .settings()
-            .map(state)
-            .collect::<Result<Vec<_>>>()?
-            .join("; "))
+    pub fn prove(&self, subject: &Subject) -> Result<Proof> {
+        let mut parts = Vec::new();
+        for (factor, setting) in self.settings() {
+            let state = (factor.read_back)(setting, subject)?;
+            parts.push(format!("{}: {state}", setting.factor));
+        }
+        Ok(Proof(parts.join("; ")))
     }
 }

@@ -44,15 +44,12 @@ impl SystemFactor {
 
     /// What to write for `level`.
     pub fn value(&self, level: &str) -> Result<&'static str> {
-        let values = self.values.iter();
-        let found = values
-            .clone()
-            .find(|(name, value)| [*name, *value].contains(&level));
-        found.map(|(_, value)| *value).ok_or_else(|| {
-            let mut known: Vec<&str> = values.flat_map(|(name, value)| [*name, *value]).collect();
-            known.dedup();
-            suggest::unknown("level", level, known)
-        })
+        let words = self.values.iter().map(|&(name, value)| [name, value]);
+        if let Some([_, value]) = words.clone().find(|words| words.contains(&level)) {
+            return Ok(value);
+        }
+        let known = indexmap::IndexSet::<&str>::from_iter(words.flatten());
+        Err(suggest::unknown("level", level, known))
     }
 
     /// The value that makes the file read `value` where the kernel would rather not.

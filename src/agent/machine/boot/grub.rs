@@ -106,33 +106,26 @@ impl Grub {
 
     pub fn choose(&self, root: &Root) -> Result<()> {
         // What `grub-reboot` does, without its guess at where the block is.
-        let choice = format!("next_entry={ID}");
-        self.tool(root, "editenv", &[&self.block_file(), "set", &choice])?;
+        let (file, choice) = (self.block_file(), format!("next_entry={ID}"));
+        self.tool(root, "editenv", &[&file, "set", &choice])?;
         if self.variable(root, "next_entry") != ID {
-            return Err(Error::failed(format!(
-                "{} does not hold the one-shot entry after it was set",
-                self.block_file()
-            )));
+            let message = format!("{file} does not hold the one-shot entry after it was set");
+            return Err(Error::failed(message));
         }
         Ok(())
     }
 
     pub fn unchoose(&self, root: &Root) -> Result<()> {
         // GRUB leaves the variable behind, empty. Another's choice is not ours to cancel.
-        let block = root.read(&self.block_file()).unwrap_or_default();
+        let file = self.block_file();
+        let block = root.read(&file).unwrap_or_default();
         let mut choices = block.lines().filter_map(|l| l.strip_prefix("next_entry="));
         if choices.any(|choice| choice.is_empty() || choice == ID) {
-            self.tool(
-                root,
-                "editenv",
-                &[&self.block_file(), "unset", "next_entry"],
-            )?;
+            self.tool(root, "editenv", &[&file, "unset", "next_entry"])?;
         }
         if self.variable(root, "next_entry") == ID {
-            return Err(Error::failed(format!(
-                "{} still chooses the trial entry",
-                self.block_file()
-            )));
+            let message = format!("{file} still chooses the trial entry");
+            return Err(Error::failed(message));
         }
         Ok(())
     }

@@ -106,6 +106,7 @@ fn is_carried(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::agent::process;
 
     #[test]
     fn words_and_variables_reach_the_command_unchanged() {
@@ -120,11 +121,7 @@ mod tests {
             log: folder.path().join("the log"),
         };
         let script = String::from_utf8(resumer.script().unwrap()).unwrap();
-        crate::agent::process::run(
-            crate::agent::process::shell(&script).env_remove("SSH_TTY"),
-            None,
-        )
-        .unwrap();
+        process::run(process::shell(&script).env_remove("SSH_TTY"), None).unwrap();
         let printed = std::fs::read_to_string(resumer.log).unwrap();
         assert_eq!(printed, format!("{odd}|{odd}|"));
     }

@@ -9,6 +9,7 @@ use crate::agent::factor::system::{self, SystemFactor};
 use crate::agent::machine::Root;
 use crate::agent::process;
 use crate::error::{Error, Result};
+use crate::prose::join;
 
 const ONLINE: &str = "/sys/devices/system/cpu/online";
 
@@ -94,7 +95,6 @@ impl SavedFiles {
 impl Display for SavedFiles {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let order = |(name, was)| format!("{name} back to {was}");
-        let orders: Vec<String> = self.was.iter().map(order).collect();
-        write!(f, "set {}", orders.join(", "))
+        write!(f, "set {}", join(self.was.iter().map(order), ", "))
     }
 }

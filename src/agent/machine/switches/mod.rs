@@ -14,7 +14,7 @@ use super::{Change, Journal, Root};
 use crate::agent::factor::system::{self, OwnFactor, SystemFactor};
 use crate::error::{Error, ErrorKind, Result};
 use crate::host::{HostState, Vulnerability};
-use crate::record::Levels;
+use crate::record::{Levels, Proof};
 
 const SMT_ACTIVE: &str = "/sys/devices/system/cpu/smt/active";
 
@@ -31,7 +31,7 @@ pub struct Switched {
     pub host: HostState,
     /// The built-in switches were those of a fake root.
     pub modelled: bool,
-    pub state: String,
+    pub state: Proof,
     /// Each mitigation that moved although it is no factor, as "rhel.retp from 1 to 0".
     pub side_effects: Vec<String>,
 }
@@ -69,7 +69,7 @@ impl SwitchLevels {
 pub struct Switchboard {
     vulnerabilities: Option<BTreeMap<String, Vulnerability>>,
     /// What the last `set` read back.
-    state: String,
+    state: Proof,
 }
 
 impl Switchboard {
@@ -140,7 +140,7 @@ impl Switchboard {
 }
 
 /// The state and the side effects. A write that is accepted may have done nothing.
-fn read_back(journal: &Journal, setting: &SwitchLevels) -> Result<(String, Vec<String>)> {
+fn read_back(journal: &Journal, setting: &SwitchLevels) -> Result<(Proof, Vec<String>)> {
     let root = journal.root();
     let mut state = Vec::new();
     for (factor, level) in setting.built_in() {
@@ -171,7 +171,7 @@ fn read_back(journal: &Journal, setting: &SwitchLevels) -> Result<(String, Vec<S
             }
         }
     }
-    Ok((state.join("; "), side_effects))
+    Ok((Proof(state.join("; ")), side_effects))
 }
 
 fn prove(root: &Root, factor: &SystemFactor, level: &str) -> Result<String> {

@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
@@ -234,9 +234,7 @@ impl BuildCopy<'_> {
             return Ok(());
         }
         let succeeds = |command: &mut Command| -> Result<bool> {
-            command
-                .stdout(std::process::Stdio::null())
-                .stderr(std::process::Stdio::null());
+            command.stdout(Stdio::null()).stderr(Stdio::null());
             Ok(Child::start(command)?.wait(None)?.success())
         };
         // Not every Makefile has this target, which matters only if there is something to clean.
@@ -260,17 +258,11 @@ impl Drop for BuildCopy<'_> {
 }
 
 fn holds_objects(folder: &Path) -> bool {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .any(|entry| match entry.file_type() {
-            Ok(kind) if kind.is_dir() => holds_objects(&entry.path()),
-            _ => entry
-                .path()
-                .extension()
-                .is_some_and(|extension| extension == "o"),
-        })
+    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.any(|entry| match entry.file_type() {
+        Ok(kind) if kind.is_dir() => holds_objects(&entry.path()),
+        _ => entry.path().extension() == Some("o".as_ref()),
+    })
 }
 
 /// Whether `path`, or something in it, appears in `text` as more than a part of another path.

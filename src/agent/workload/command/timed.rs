@@ -12,7 +12,7 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::agent::factor::process::{Subject, Treatment};
 use crate::agent::process::{Child, Spent, rusage};
 use crate::error::{Context, Error, Result};
-use crate::record::Row;
+use crate::record::{Proof, Row};
 
 /// Times in seconds, of the program and the children that it waited for.
 pub struct Timing {
@@ -21,7 +21,7 @@ pub struct Timing {
     pub sys: f64,
     /// Bytes.
     pub max_rss: f64,
-    pub state: String,
+    pub state: Proof,
 }
 
 impl Timing {

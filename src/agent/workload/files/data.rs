@@ -4,9 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 
-use crate::agent::workload::timed::{
-    Buffer, Started, ensure, filled_file, in_batches, repeat, shuffled, time_each,
-};
+use crate::agent::workload::timed::*;
 
 /// bonnie++'s default.
 pub const BLOCK: usize = 8 << 10;

@@ -6,9 +6,7 @@ use std::os::unix::fs::FileExt;
 use rustix::fs::{Mode, OFlags};
 
 use crate::agent::workload::moved_by::{DEEP, ENTRY};
-use crate::agent::workload::timed::{
-    Buffer, Loop, Started, Suite, ensure, filled_file, repeat, shuffled,
-};
+use crate::agent::workload::timed::*;
 
 const SMALL: usize = 4 << 10;
 const BIG: usize = 256 << 10;

@@ -5,9 +5,7 @@ use std::hint::black_box;
 use std::io;
 
 use crate::agent::workload::moved_by::USER;
-use crate::agent::workload::timed::{
-    Buffer, FILLER, Loop, Started, Suite, ensure, repeat, shuffled,
-};
+use crate::agent::workload::timed::*;
 
 const COPIED: usize = 64 << 10;
 

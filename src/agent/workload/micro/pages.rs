@@ -11,9 +11,7 @@ use rustix::param::page_size;
 
 use crate::agent::process::{Spent, rusage};
 use crate::agent::workload::moved_by::{ENTRY, PAGING};
-use crate::agent::workload::timed::{
-    Loop, Started, Suite, ensure, filled_file, in_batches, time_each,
-};
+use crate::agent::workload::timed::*;
 
 /// Pages that are faulted in between two resets.
 const BATCH: usize = 256;

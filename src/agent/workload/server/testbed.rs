@@ -21,7 +21,7 @@ use crate::agent::load::Task;
 use crate::agent::process::{self, Network};
 use crate::agent::workload::{Outcome, Role, Site};
 use crate::error::{Context, Error, Result};
-use crate::record::{Code, Row};
+use crate::record::{Code, Proof, Row};
 
 pub struct Testbed<'a, 'b> {
     pub workload: &'a str,
@@ -37,7 +37,7 @@ pub struct Testbed<'a, 'b> {
     /// After `server`, so that they are removed when nothing writes to them any more.
     folders: Vec<Rc<ServerFolder>>,
     has_backend: bool,
-    state: String,
+    state: Proof,
 }
 
 /// The accounts at the start of the measured run.
@@ -83,7 +83,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
             server: None,
             folders: Vec::new(),
             has_backend: false,
-            state: String::new(),
+            state: Proof::default(),
         })
     }
 
@@ -190,7 +190,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
             return Err(Error::unsupported(format!("{factor} cannot be applied to a server that spectax did not start"))
                 .hint("leave `url` out, or give the server's command as `server.start` in an experiment file"));
         }
-        self.state = levels.to_string();
+        self.state = Proof(levels.to_string());
         Ok(())
     }
 

@@ -54,9 +54,8 @@ impl Suite {
         self.memory(bytes)
     }
 
-    pub const fn set_up(mut self, seconds: f64) -> Self {
-        self.set_up = seconds;
-        self
+    pub const fn set_up(self, set_up: f64) -> Self {
+        Self { set_up, ..self }
     }
 
     pub const fn kind(&self, build: BuildWorkload) -> WorkloadKind {
@@ -76,15 +75,10 @@ pub struct Loop {
     pub metric: &'static str,
     /// Sets up, in the worker, whose current folder is its own.
     pub start: fn() -> Started,
-    shown: Shown,
+    unit: &'static str,
+    /// For a rate, how much of the unit one operation is.
+    amount: Option<f64>,
     control: bool,
-}
-
-enum Shown {
-    Time,
-    Rate,
-    /// The bytes that one operation moves.
-    Throughput(usize),
 }
 
 impl Loop {
@@ -98,21 +92,23 @@ impl Loop {
         Self {
             metric,
             start,
-            shown: Shown::Time,
+            unit: "s",
+            amount: None,
             control: false,
         }
     }
 
     pub const fn rate(metric: &'static str, start: fn() -> Started) -> Self {
         Self {
-            shown: Shown::Rate,
-            ..Self::named(metric, start)
+            unit: "1/s",
+            ..Self::throughput(metric, 1, start)
         }
     }
 
     pub const fn throughput(metric: &'static str, bytes: usize, start: fn() -> Started) -> Self {
         Self {
-            shown: Shown::Throughput(bytes),
+            unit: "B/s",
+            amount: Some(bytes as f64),
             ..Self::named(metric, start)
         }
     }
@@ -127,15 +123,10 @@ impl Loop {
 
     /// Its row and value, when one operation took `seconds`.
     pub fn value(&self, workload: &str, seconds: f64) -> (Row, f64) {
-        let (unit, value) = match self.shown {
-            Shown::Time => ("s", seconds),
-            Shown::Rate => ("1/s", seconds.recip()),
-            Shown::Throughput(bytes) => ("B/s", bytes as f64 / seconds),
-        };
         let row = Row {
             control: self.control,
-            ..Row::new(workload, self.metric, unit).primary()
+            ..Row::new(workload, self.metric, self.unit).primary()
         };
-        (row, value)
+        (row, self.amount.map_or(seconds, |amount| amount / seconds))
     }
 }

@@ -12,6 +12,7 @@ use super::{Body, Suite, fault};
 use crate::agent::factor::process::{Subject, Treatment};
 use crate::agent::process::{self, Capture, Child};
 use crate::error::{Context, Error, Result};
+use crate::record::Proof;
 
 /// Short enough that most slices escape the scheduler's tick.
 pub const SLICE_SECONDS: f64 = 0.000_75;
@@ -88,7 +89,7 @@ impl Worker {
         })
     }
 
-    pub fn prove(&self, treatment: &Treatment) -> Result<String> {
+    pub fn prove(&self, treatment: &Treatment) -> Result<Proof> {
         treatment.prove(&Subject {
             pid: self.child.id(),
             program: &self.program,

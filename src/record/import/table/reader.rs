@@ -199,7 +199,7 @@ impl<'a> TableReader<'a> {
         let variant = self.variant(record)?;
         if let Some(state) = label(header.raw(record, Column::State)) {
             let states = &mut self.data.variants[variant as usize].states;
-            states.insert(row.workload.clone(), state.to_owned());
+            states.insert(row.workload.clone(), crate::record::Proof(state.into()));
         }
         for word in header.cell(record, Column::Warnings).split_whitespace() {
             let caveat = CAVEATS
