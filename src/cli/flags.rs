@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::output::flag;
 use crate::agent::guest::Accel;
 use crate::agent::process;
-use crate::agent::workload::{self, Custom, Pattern, Role, Spec};
+use crate::agent::workload::{self, Custom, OwnServer, Pattern, Role, Spec, line};
 use crate::error::{Context, Error, Result};
 use crate::plan::Machine;
 use crate::plan::{Draft, Options, Study};
@@ -73,6 +73,8 @@ pub struct ExperimentFlags {
     guest: GuestFlags,
     #[command(flatten, next_help_heading = "Your own command")]
     command: CommandFlags,
+    #[command(flatten, next_help_heading = "Your own server")]
+    server: ServerFlags,
 }
 
 #[derive(clap::Args)]
@@ -125,6 +127,25 @@ struct CommandFlags {
     command: Vec<String>,
 }
 
+#[derive(clap::Args)]
+struct ServerFlags {
+    /// A line that runs a server in the foreground. It is measured, and the command is its client
+    #[arg(long, value_name = "LINE", requires_all = ["command", "ready"])]
+    server: Option<String>,
+    /// When it is ready: tcp:PORT, udp:PORT, log:TEXT that it prints, or cmd:LINE that succeeds
+    #[arg(long, value_name = "SIGN", requires = "server")]
+    ready: Option<String>,
+    /// A shell line that ends it; $MAINPID is its process [default: SIGTERM]
+    #[arg(long, value_name = "LINE", requires = "server")]
+    stop: Option<String>,
+    /// How long it may take to end before it is killed [default: 20s]
+    #[arg(long, value_name = "TIME", requires = "server")]
+    grace: Option<String>,
+    /// The user that it runs as; needs root [default: you]
+    #[arg(long, value_name = "NAME", requires = "server")]
+    user: Option<String>,
+}
+
 impl ExperimentFlags {
     pub fn draft(&self) -> Result<Draft> {
         let mut draft = match (&self.file, &self.study) {
@@ -141,7 +162,7 @@ impl ExperimentFlags {
                 .workloads
                 .extend(workloads(text).map_err(|error| error.at(format_args!("-w {text}")))?);
         }
-        draft.workloads.extend(self.command.spec());
+        draft.workloads.extend(self.command.spec(&self.server));
 
         let options = &mut draft.options;
         // Asking for a time or a precision overrides a file's count of rounds.
@@ -229,7 +250,8 @@ impl GuestFlags {
 }
 
 impl CommandFlags {
-    fn spec(&self) -> Option<Spec> {
+    fn spec(&self, server: &ServerFlags) -> Option<Spec> {
+        let program = server.server.as_deref().and_then(line::program);
         let custom = Custom {
             command: self.command.clone(),
             setup: self.setup.clone(),
@@ -238,9 +260,16 @@ impl CommandFlags {
             timeout: self.timeout,
             read: self.read.clone(),
             metrics: self.metric.clone(),
-            server: None,
+            server: server.server.as_deref().map(|start| OwnServer {
+                start: line::words(start),
+                ready: server.ready.clone().unwrap_or_default(),
+                stop: server.stop.clone(),
+                grace: server.grace.clone(),
+                user: server.user.clone(),
+            }),
         };
-        (!self.command.is_empty()).then(|| Spec::custom(self.name.as_deref(), custom))
+        let name = self.name.as_deref().or(program.as_deref());
+        (!self.command.is_empty()).then(|| Spec::custom(name, custom))
     }
 }
 

@@ -133,7 +133,7 @@ fn the_readmes_first_examples_run() {
 #[test]
 fn every_experiment_file_is_understood() {
     let sandbox = Sandbox::new();
-    std::os::unix::fs::symlink("/bin/true", sandbox.path("api")).unwrap();
+    std::os::unix::fs::symlink("/bin/true", sandbox.path("postgres")).unwrap();
     for (path, page) in pages() {
         for (_, file) in blocks(&page).filter(|(language, _)| *language == "toml") {
             sandbox.write(

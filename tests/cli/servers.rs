@@ -2,6 +2,7 @@
 
 mod faults;
 mod guests;
+mod own;
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;

@@ -4,16 +4,19 @@ use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
+use rustix::process::{Pid, Signal, getpgid, getpid, kill_process, set_child_subreaper};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
-use super::Stat;
+use super::{Identity, Stat};
 use crate::error::{Context, Result};
 
 static STOPPING: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// Held while descendants are being ended, or must not be.
 static SWEEP: Mutex<()> = Mutex::new(());
+
+/// The processes of every `Spared`.
+static SPARED: Mutex<Vec<Identity>> = Mutex::new(Vec::new());
 
 thread_local! {
     static UNDISTURBED: Cell<bool> = const { Cell::new(false) };
@@ -82,12 +85,77 @@ pub fn descendants(ancestor: u32) -> Vec<u32> {
     family.split_off(1)
 }
 
+/// Processes that `end_descendants` leaves alone while this lives, with their descendants and the
+/// groups that they lead. Their owner ends them more gently as it unwinds.
+pub struct Spared {
+    roots: Vec<Identity>,
+    /// Those seen since, which may lose their parents.
+    known: Vec<Identity>,
+}
+
+impl Spared {
+    pub fn new(roots: impl IntoIterator<Item = u32>) -> Self {
+        let roots = Vec::from_iter(roots.into_iter().filter_map(identity));
+        if let Ok(mut spared) = SPARED.lock() {
+            spared.extend(&roots);
+        }
+        Self {
+            known: roots.clone(),
+            roots,
+        }
+    }
+
+    /// Those that still live.
+    pub fn members(&mut self) -> Vec<u32> {
+        let members = kin(&self.known);
+        self.known.clone_from(&self.roots);
+        (self.known).extend(members.iter().copied().filter_map(identity));
+        members
+    }
+}
+
+impl Drop for Spared {
+    fn drop(&mut self) {
+        if let Ok(mut spared) = SPARED.lock() {
+            for root in &self.roots {
+                let place = spared.iter().position(|other| other == root);
+                place.map(|place| spared.swap_remove(place));
+            }
+        }
+    }
+}
+
+fn identity(pid: u32) -> Option<Identity> {
+    Some(Stat::read(pid).ok()?.identity)
+}
+
+/// Our living descendants that are one of `roots`, below one, or in a group that one leads.
+fn kin(roots: &[Identity]) -> Vec<u32> {
+    let mut kin = Vec::new();
+    if roots.is_empty() {
+        return kin;
+    }
+    // Parents come before their children.
+    for pid in descendants(std::process::id()) {
+        let group = getpgid(Pid::from_raw(pid as i32)).map(|group| group.as_raw_pid() as u32);
+        let leads = |root: &Identity| Ok(root.0) == group && root.0 != pid;
+        if Stat::read(pid).is_ok_and(|stat| {
+            roots.contains(&stat.identity) || kin.contains(&stat.parent) || roots.iter().any(leads)
+        }) {
+            kin.push(pid);
+        }
+    }
+    kin
+}
+
 pub fn end_descendants() {
     let _sweep = (!UNDISTURBED.get()).then(|| SWEEP.lock());
     // A process may fork between the listing and the signal, so look again.
     for _ in 0..100 {
-        let pids = descendants(std::process::id())
-            .into_iter()
+        let ours = descendants(std::process::id());
+        let spared = SPARED.lock().map_or(Vec::new(), |roots| kin(&roots));
+        let pids = (ours.into_iter())
+            .filter(|pid| !spared.contains(pid))
             .filter_map(|pid| Pid::from_raw(pid as i32));
         if pids
             .filter(|pid| kill_process(*pid, Signal::KILL).is_ok())

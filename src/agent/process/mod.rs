@@ -22,8 +22,8 @@ pub use bundle::Bundle;
 pub use child::{Capture, Child, quote_end, run, run_for_stdout};
 pub use cpus::{Pinned, allowed_cpus, parse_cpus, pin};
 pub use family::{
-    adopt_orphans, descendants, end_descendants, raise_on_signals, stop, stop_on_signals, stopping,
-    undisturbed,
+    Spared, adopt_orphans, descendants, end_descendants, raise_on_signals, stop, stop_on_signals,
+    stopping, undisturbed,
 };
 pub use kill_on_drop::KillOnDrop;
 pub use load::Load;
@@ -33,4 +33,4 @@ pub use program::{
     command, find, find_optional, install_advice, myself, own_invocation, raise_file_limit, shell,
 };
 pub use system_stat::SystemStat;
-pub use user::{give_up_root, stand_in_for_root, unprivileged};
+pub use user::{Account, give_up_root, stand_in_for_root, unprivileged};

@@ -5,6 +5,7 @@ mod build;
 mod command;
 mod files;
 mod kind;
+pub mod line;
 mod micro;
 mod moved_by;
 mod observe;

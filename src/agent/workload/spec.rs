@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
+use crate::error::Result;
+use crate::quantity;
 use crate::record::Better;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -57,9 +60,37 @@ pub struct Pattern {
 pub struct OwnServer {
     pub start: Vec<String>,
     pub ready: String,
+    /// A shell line that ends it, in place of SIGTERM.
+    pub stop: Option<String>,
+    #[serde(default, deserialize_with = "text_or_number")]
+    pub grace: Option<String>,
+    #[serde(default, deserialize_with = "text_or_number")]
+    pub user: Option<String>,
+}
+
+impl OwnServer {
+    /// How long it gets to end.
+    pub fn grace(&self) -> Result<Duration> {
+        let grace = quantity::duration(self.grace.as_deref().unwrap_or("20s"));
+        grace.map_err(|error| error.at("grace"))
+    }
+}
+
+fn text_or_number<'a, D: Deserializer<'a>>(from: D) -> Result<Option<String>, D::Error> {
+    match Value::deserialize(from)? {
+        Value::Number(number) => Ok(Some(number.to_string())),
+        other => Option::deserialize(other).map_err(serde::de::Error::custom),
+    }
 }
 
 impl Spec {
+    /// The longest that an agent may take to end one instance of it in good order.
+    pub fn ending_time(&self) -> Duration {
+        let server = self.custom.as_ref().and_then(|own| own.server.as_ref());
+        // The stop line, the wait after it, and the wait after SIGTERM.
+        3 * server.and_then(|it| it.grace().ok()).unwrap_or_default()
+    }
+
     /// Named after its program unless `name` is given.
     pub fn custom(name: Option<&str>, custom: Custom) -> Self {
         let server = custom.server.as_ref();

@@ -22,6 +22,8 @@ pub struct Pipe {
     replies: BufReader<ChildStdout>,
     stderr: Capture,
     cancel: Cancel,
+    /// Beyond `GRACE`, for the servers that it has to end.
+    ending_time: Duration,
     /// The remote machine, for messages.
     pub place: Option<String>,
 }
@@ -45,6 +47,7 @@ impl Pipe {
             replies: BufReader::new(replies),
             stderr,
             cancel: cancel.clone(),
+            ending_time: Duration::ZERO,
             place: None,
         })
     }
@@ -127,6 +130,10 @@ impl Pipe {
 
 impl Line for Pipe {
     fn exchange(&mut self, request: Request, deadline: Option<Instant>) -> Flow<Reply> {
+        if let Request::Measure(call) = &request {
+            let each = call.workload.ending_time();
+            self.ending_time = each.saturating_mul(call.visit.treatments.len() as u32);
+        }
         // In one piece, or a sign of life could land in the middle of it.
         write(&self.requests, &protocol::line(&request)?);
         loop {
@@ -153,7 +160,8 @@ impl Drop for Pipe {
     fn drop(&mut self) {
         drop(self.requests.lock().map(|mut requests| requests.take()));
         let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
-        while matches!(self.carrier.try_wait(), Ok(None)) && start.elapsed() < GRACE {
+        let limit = GRACE + self.ending_time;
+        while matches!(self.carrier.try_wait(), Ok(None)) && start.elapsed() < limit {
             std::thread::sleep(pause);
             pause = (pause * 2).min(Duration::from_millis(50));
         }

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpgid, kill_process, waitid};
 
 use super::address::{Protocol, is_listening};
-use crate::agent::process::{self, Capture, Child, KillOnDrop};
+use super::care::{Care, Ward};
+use crate::agent::process::{self, Capture, Child, KillOnDrop, Network, Stat};
 use crate::error::{Context, Error, Result};
 
 /// An emulated guest takes up to a minute over a database.
@@ -21,6 +22,8 @@ pub enum Ready {
     Port(Protocol, u16),
     /// It has printed this.
     Log(String),
+    /// This shell line succeeds. Only for a server with a `Care`.
+    Command(String),
 }
 
 impl Ready {
@@ -39,13 +42,28 @@ impl Ready {
 /// Dropping it ends the server and its workers.
 pub struct Daemon {
     name: String,
+    /// Before the rest, which kill.
+    ward: Option<Ward>,
     groups: Vec<KillOnDrop>,
     child: Child,
     log: Capture,
 }
 
 impl Daemon {
-    pub fn start(mut command: Command, ready: &Ready, limit: Duration) -> Result<Self> {
+    pub fn start(command: Command, ready: &Ready, limit: Duration) -> Result<Self> {
+        Self::start_with(command, ready, limit, None, None)
+    }
+
+    /// With a `care`, it is ended in good order. `network` is the one that `command` joins.
+    pub fn start_with(
+        mut command: Command,
+        ready: &Ready,
+        limit: Duration,
+        care: Option<&Care>,
+        network: Option<&Network>,
+    ) -> Result<Self> {
+        care.inspect(|care| care.change_user(&mut command));
+        let earlier = care.map(|_| process::descendants(std::process::id()));
         let log = Capture::of(&mut command)?;
         let child = Child::start(&mut command)?;
         let name = Path::new(command.get_program())
@@ -53,11 +71,17 @@ impl Daemon {
             .unwrap_or_default();
         let mut daemon = Self {
             name: name.to_string_lossy().into_owned(),
+            ward: care.map(|care| care.take_on(child.id(), network)),
             groups: vec![KillOnDrop::new(child.id())?],
             child,
             log,
         };
         let waited = daemon.await_ready(ready, limit);
+        if let (Some(_), Some(ward), Some(earlier)) = (daemon.exit(), &mut daemon.ward, earlier) {
+            let ours = process::descendants(std::process::id()).into_iter();
+            let adopted = |pid| Stat::read(pid).is_ok_and(|it| it.parent == std::process::id());
+            ward.include(ours.filter(|pid| !earlier.contains(pid) && adopted(*pid)));
+        }
         // Workers may have left its process group.
         let members = process::descendants(daemon.id()).into_iter();
         let group = |pid| Some(getpgid(Pid::from_raw(pid as i32)).ok()?.as_raw_pid() as u32);
@@ -83,16 +107,28 @@ impl Daemon {
             if let Some(error) = self.death("ended before it was ready") {
                 return Err(error);
             }
+            let mut answer = None;
             let awaited = match ready {
                 Ready::Port(protocol, port) if is_listening(self.id(), *protocol, *port) => break,
                 Ready::Log(text) if self.log.text().contains(text) => break,
                 Ready::Port(_, port) => format!("listen on port {port}"),
                 Ready::Log(text) => format!("print `{text}`"),
+                Ready::Command(line) => {
+                    let Some(ward) = &self.ward else { break };
+                    let left = limit
+                        .saturating_sub(start.elapsed())
+                        .max(Duration::from_secs(1));
+                    match process::run(&mut ward.shell(line), Some(left)) {
+                        Ok(_) => break,
+                        Err(error) => answer = Some(format!("\n  its last try: {error}")),
+                    }
+                    format!("pass `{line}`")
+                }
             };
             if start.elapsed() > limit {
                 let limit = humantime::format_duration(limit);
                 let message = format!("`{}` did not {awaited} within {limit}", self.name);
-                return Err(Error::failed(message));
+                return Err(Error::failed(message + &answer.unwrap_or_default()));
             }
             // Looking takes CPU time that a slow machine needs for starting.
             std::thread::sleep(
@@ -174,6 +210,11 @@ impl Daemon {
             error.message += &format!("\n  the log of `{}` ends:", self.name);
         }
         Err(self.log.explain(error))
+    }
+
+    /// Ends a server that has a `Care` now, and returns what did not go as it should.
+    pub fn end(&mut self) -> Option<String> {
+        self.ward.as_mut()?.end()
     }
 
     /// For a server whose files must be left in order.

@@ -3,6 +3,7 @@
 
 mod address;
 mod apache;
+mod care;
 mod clients;
 mod cost;
 mod daemon;

@@ -1,6 +1,7 @@
 //! The user's own server, with the user's command as its client.
 
 use super::address::Protocol;
+use super::care::Care;
 use super::clients::{self, Client};
 use super::daemon::{Ready, START_LIMIT};
 use super::http::{AB, SIEGE, WRK, WRK2};
@@ -8,6 +9,7 @@ use super::mariadb::SYSBENCH;
 use super::options::Placement;
 use super::service::{Service, as_workload};
 use super::testbed::{Bottleneck, Testbed};
+use crate::agent::process::Account;
 use crate::agent::workload::command::{Hooks, OutputReader, WARM_UP_SECONDS, from_words, locate};
 use crate::agent::workload::{Custom, Outcome, OwnServer, Spec, Workload};
 use crate::error::{Error, Result};
@@ -18,8 +20,10 @@ const CLIENT_LIMIT: std::time::Duration = std::time::Duration::from_secs(600);
 
 struct OwnService {
     custom: Custom,
-    start: Vec<String>,
+    server: OwnServer,
     ready: Ready,
+    /// Made when it is first needed, since a hook may be what adds the user.
+    care: Option<Care>,
     hooks: Hooks,
     reader: Option<OutputReader>,
     /// Decided by the first run, so that all treatments are handled alike.
@@ -28,10 +32,11 @@ struct OwnService {
 
 pub fn own(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
     let server = custom.server.as_ref();
-    let Some(OwnServer { start, ready }) = server.filter(|server| !server.start.is_empty()) else {
+    let Some(server) = server.filter(|server| !server.start.is_empty()) else {
         return Err(Error::usage("`server.start` is empty")
             .hint(r#"give its words, like ["./api", "--port", "8080"]"#));
     };
+    server.grace()?;
     let placement = Placement {
         workers: None,
         // What a hook starts, such as a database, is on the machine's own network.
@@ -41,8 +46,9 @@ pub fn own(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
     };
     let own = OwnService {
         custom: custom.clone(),
-        start: start.clone(),
-        ready: readiness(ready)?,
+        server: server.clone(),
+        ready: readiness(&server.ready)?,
+        care: None,
         hooks: Hooks::new(custom),
         reader: OutputReader::new(&spec.name, custom)?,
         warms_up: None,
@@ -61,11 +67,15 @@ fn readiness(text: &str) -> Result<Ready> {
                 "tcp" => port(Protocol::Tcp, rest),
                 "udp" => port(Protocol::Udp, rest),
                 "log" if !rest.trim().is_empty() => Some(Ready::Log(rest.trim().to_owned())),
+                "cmd" | "command" if !rest.trim().is_empty() => {
+                    Some(Ready::Command(rest.trim().to_owned()))
+                }
                 _ => None,
             });
     ready.ok_or_else(|| {
-        Error::usage(format!("`{text}` does not say when the server is ready"))
-            .hint("write `server.ready` like tcp:8080, udp:5353 or log:TEXT THAT IT PRINTS")
+        Error::usage(format!("`{text}` does not say when the server is ready")).hint(
+            "write it like tcp:8080, udp:5353, log:TEXT THAT IT PRINTS or cmd:LINE THAT SUCCEEDS",
+        )
     })
 }
 
@@ -79,13 +89,16 @@ impl Service for OwnService {
         if self.custom.has_hooks() {
             return Ok(());
         }
-        locate(&self.start).map(drop)
+        self.care()?;
+        locate(&self.server.start).map(drop)
     }
 
     fn measure(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
         self.hooks.before_run()?;
         let limit = self.custom.timeout.unwrap_or(START_LIMIT);
-        let server = from_words(&self.start, testbed.treatment)?;
+        let server = from_words(&self.server.start, testbed.treatment)?;
+        let care = self.care.take().map_or_else(|| self.care(), Ok)?;
+        testbed.care = Some(self.care.insert(care).clone());
         let launched = testbed.launch(server, &self.ready, limit, |_| ());
         let measured = launched.and_then(|()| self.load(testbed));
         measured.map_err(|mut error| {
@@ -100,6 +113,14 @@ impl Service for OwnService {
 }
 
 impl OwnService {
+    fn care(&self) -> Result<Care> {
+        Ok(Care {
+            account: self.server.user.as_deref().map(Account::find).transpose()?,
+            stop: self.server.stop.clone(),
+            grace: self.server.grace()?,
+        })
+    }
+
     fn load(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
         let run = |testbed: &mut Testbed| {
             let meter = testbed.meter()?;

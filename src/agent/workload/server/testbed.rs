@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::address::{Endpoint, LOOPBACK, Protocol, Whereabouts, beyond_guest};
+use super::care::Care;
 use super::clients::{Client, ToolRun};
 use super::cost::{ClientRun, CpuUse};
 use super::daemon::{Daemon, Ready, START_LIMIT};
@@ -33,6 +34,8 @@ pub struct Testbed<'a, 'b> {
     shares_cpus: bool,
     /// Plays the roles that have no machine of their own.
     jobs: JobRunner,
+    /// For the user's own server.
+    pub care: Option<Care>,
     server: Option<Daemon>,
     /// After `server`, so that they are removed when nothing writes to them any more.
     folders: Vec<Rc<ServerFolder>>,
@@ -80,6 +83,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
             jobs: JobRunner::beside_server(network.clone(), others),
             network,
             cpus,
+            care: None,
             server: None,
             folders: Vec::new(),
             has_backend: false,
@@ -170,7 +174,13 @@ impl<'a, 'b> Testbed<'a, 'b> {
         self.treatment.apply(&mut command)?;
         last(&mut command);
         let program = PathBuf::from(command.get_program());
-        let server = Daemon::start(command, ready, limit)?;
+        let server = Daemon::start_with(
+            command,
+            ready,
+            limit,
+            self.care.as_ref(),
+            self.network.as_ref(),
+        )?;
         self.state = self.treatment.prove(&Subject {
             pid: server.id(),
             program: &program,
@@ -291,8 +301,11 @@ impl<'a, 'b> Testbed<'a, 'b> {
                 .map_err(|error| error.at("the backend"))
                 .and(measured);
         }
-        if let Some(server) = &self.server {
+        if let Some(server) = &mut self.server {
             measured = server.unless_dead(measured);
+            if let (Some(fault), Ok(outcome)) = (server.end(), &mut measured) {
+                outcome.warn(Code::Note, fault);
+            }
         }
         Ok(Outcome {
             state: self.state,

@@ -1,0 +1,138 @@
+//! A line that the user typed for a shell.
+
+pub const SHELL: &str = "/bin/sh";
+
+/// Words that mean something else, or nothing, as the name of a program.
+const BUILT_IN: &str = "! . : [ alias bg break case cd command continue echo eval exec exit export \
+    false fg for getopts hash if jobs kill printf pwd read readonly return set shift source test time \
+    times trap true type ulimit umask unalias unset until wait while";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Quoting {
+    None,
+    Single,
+    Double,
+    /// After a backslash, or in a comment.
+    Inert,
+}
+
+/// Each character with its place, and how it is quoted.
+fn scan(line: &str) -> Vec<(usize, char, Quoting)> {
+    // What is open, innermost last. Quoting starts afresh within `$(…)` and backticks.
+    let mut open = Vec::new();
+    let (mut scanned, mut before, mut escaped) = (Vec::new(), ' ', false);
+    for (at, c) in line.char_indices() {
+        let inner = open.last().copied();
+        let quoting = match inner {
+            _ if escaped => Quoting::Inert,
+            Some('#') => Quoting::Inert,
+            Some('\'') => Quoting::Single,
+            Some('"') => Quoting::Double,
+            _ => Quoting::None,
+        };
+        scanned.push((at, c, quoting));
+        match (inner, c) {
+            _ if std::mem::take(&mut escaped) => {
+                before = '\\';
+                continue;
+            }
+            (Some('#'), '\n') | (Some('('), ')') => drop(open.pop()),
+            (Some('\''), '\'') | (Some('"'), '"') | (Some('`'), '`') => drop(open.pop()),
+            (Some('#' | '\''), _) => {}
+            (_, '\\') => escaped = true,
+            (_, '`') => open.push(c),
+            (Some('"'), '(') if before == '$' => open.push(c),
+            (Some('"'), _) => {}
+            (_, '\'' | '"' | '(') => open.push(c),
+            (_, '#') if before.is_whitespace() => open.push(c),
+            _ => {}
+        }
+        before = c;
+    }
+    scanned
+}
+
+/// The line's words, if a shell would do no more than split it and start a program.
+pub fn plain_words(line: &str) -> Option<Vec<String>> {
+    let is_syntax = |&(_, c, quoting): &(usize, char, Quoting)| match quoting {
+        Quoting::None => "|&;<>()$`\\*?[#~\n".contains(c),
+        Quoting::Double => "$`\\".contains(c),
+        Quoting::Single | Quoting::Inert => false,
+    };
+    if scan(line.trim()).iter().any(is_syntax) {
+        return None;
+    }
+    let words = shlex::split(line)?;
+    let program = words.first()?;
+    (!is_built_in(program) && !program.contains('=')).then_some(words)
+}
+
+fn is_built_in(word: &str) -> bool {
+    BUILT_IN.split(' ').any(|built_in| built_in == word)
+}
+
+pub fn shell_words(line: &str) -> Vec<String> {
+    [SHELL, "-c", line].map(str::to_owned).to_vec()
+}
+
+/// With a shell only if it needs one.
+pub fn words(line: &str) -> Vec<String> {
+    plain_words(line).unwrap_or_else(|| shell_words(line))
+}
+
+/// The name of the first program that the line starts, as far as a glance can tell.
+pub fn program(line: &str) -> Option<String> {
+    let name = |command: &str| {
+        let words = shlex::split(command)?;
+        let skipped = |word: &String| {
+            word.contains('=') || ["exec", "do", "then", "time", "{"].contains(&word.as_str())
+        };
+        let first = words.iter().find(|word| !skipped(word))?;
+        let name = first.rsplit('/').next()?;
+        let plain = |c: char| c.is_alphanumeric() || "_.+-".contains(c);
+        (!is_built_in(first) && !name.is_empty() && name.chars().all(plain))
+            .then(|| name.to_owned())
+    };
+    commands(line).into_iter().find_map(name)
+}
+
+/// The line, cut at each `;`, `|`, `&`, bracket and line break that is not quoted.
+fn commands(line: &str) -> Vec<&str> {
+    let cuts = scan(line)
+        .into_iter()
+        .filter(|(_, c, quoting)| *quoting == Quoting::None && ";|&()\n".contains(*c));
+    let mut start = 0;
+    let ends = cuts.map(|(at, ..)| at).chain([line.len()]);
+    ends.map(|end| &line[std::mem::replace(&mut start, end + 1)..end])
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_gets_a_shell_only_if_it_needs_one() {
+        assert_eq!(
+            words(r#"awk '{ print $1 | "x" }' "a b" c=d"#),
+            ["awk", r#"{ print $1 | "x" }"#, "a b", "c=d"]
+        );
+        for line in [
+            "a | b", "a > b", "a *.c", "a ~/x", "a \"$B\"", "A=1 b", "cd x", "a\nb", "a 'b", "",
+        ] {
+            assert_eq!(words(line), [SHELL, "-c", line]);
+        }
+    }
+
+    #[test]
+    fn a_line_is_named_after_its_first_program() {
+        for (line, name) in [
+            ("/opt/x/gzip -1 <a | wc", Some("gzip")),
+            ("cd 'a;b' && TOKEN=abc exec ./make all", Some("make")),
+            ("for i in 1 2; do sync; done", Some("sync")),
+            ("$CC x.c", None),
+        ] {
+            assert_eq!(program(line).as_deref(), name);
+        }
+    }
+}
