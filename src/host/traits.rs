@@ -15,6 +15,10 @@ pub struct Traits {
     pub needs_guest: bool,
     /// It switches nothing, so there is nothing to prove.
     pub inert: bool,
+    /// Its levels are meant to make a program do other work, so only errors count against them.
+    pub changes_work: bool,
+    /// It acts only in the processes that inherit it from the command.
+    pub inherited: bool,
 }
 
 impl Traits {
@@ -25,6 +29,8 @@ impl Traits {
         explains: &[],
         needs_guest: false,
         inert: false,
+        changes_work: false,
+        inherited: false,
     };
 
     pub const fn protection(gives_up: &'static str) -> Self {
@@ -36,6 +42,16 @@ impl Traits {
 
     pub const fn paid_at_entry(mut self) -> Self {
         self.paid_at_entry = true;
+        self
+    }
+
+    pub const fn changes_work(mut self) -> Self {
+        self.changes_work = true;
+        self
+    }
+
+    pub const fn inherited(mut self) -> Self {
+        self.inherited = true;
         self
     }
 

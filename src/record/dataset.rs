@@ -1,7 +1,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Levels, Proof, Row, Warning};
+use super::{Code, Levels, Proof, Row, Warning, Work};
 use crate::host::HostState;
 
 /// The factor of `compare`.
@@ -63,6 +63,8 @@ pub struct Variant {
     pub host: Option<HostState>,
     /// By workload, the state that was read back.
     pub states: IndexMap<String, Proof>,
+    /// By workload, the signs of what it did in each round. Only a user's own programs give them.
+    pub work: IndexMap<String, Vec<Work>>,
 }
 
 /// One number for one variant and row: a round's, or an imported run's.

@@ -8,6 +8,7 @@ pub mod results;
 mod row;
 mod unit;
 mod warning;
+mod work;
 
 pub use dataset::{Dataset, Design, FactorInfo, MOST_FAILED, SIDE, Sample, Variant};
 pub use levels::{Level, Levels, LevelsKey};
@@ -15,3 +16,4 @@ pub use proof::Proof;
 pub use row::{Better, Row};
 pub use unit::Unit;
 pub use warning::{Code, Warning, with_subjects};
+pub use work::{FailedChild, Missed, Outside, Printed, Transfers, Work};

@@ -114,6 +114,7 @@ impl<'a> Recorder<'a> {
                 boot: proven.host.boot,
                 failed: outcome.failed,
                 values,
+                work: outcome.work,
             })
         };
         zip(variants, measured.outcomes).map(reading).collect()

@@ -149,6 +149,7 @@ impl Rounds<'_> {
                 .collect();
             let visit = Visit {
                 treatments,
+                round: self.recorder.so_far().rounds,
                 seed,
                 effort: self.budget.effort,
                 pin: self.experiment.options.pin.clone(),

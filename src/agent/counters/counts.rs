@@ -115,9 +115,3 @@ pub fn text(path: impl AsRef<Path>) -> std::io::Result<String> {
 pub fn bytes(pages: f64) -> f64 {
     pages * rustix::param::page_size() as f64
 }
-
-/// The entries of a folder in `/proc` that are named by a number.
-pub fn ids(folder: &str) -> impl Iterator<Item = u32> + use<> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-}

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::path::Path;
 
-use indexmap::IndexSet;
 use rustix::time::{ClockId, clock_gettime};
 
-use super::counts::{Counts, bytes, ids, text};
-use crate::agent::process::{self, Identity, Spent, Stat, field, tick_seconds};
+use super::counts::{Counts, bytes, text};
+use crate::agent::process::{self, Identity, Spent, Stat, field, ids, tick_seconds};
 
 /// Reads and writes, with those of the children that the process has waited for.
 pub fn transfers(process: impl std::fmt::Display) -> io::Result<f64> {
@@ -85,28 +83,10 @@ pub struct Family {
     listed: f64,
 }
 
-/// Where the kernel lists children, that spares reading every process on the machine.
-fn descendants(root: u32) -> Vec<u32> {
-    if !Path::new("/proc/thread-self/children").exists() {
-        return process::descendants(root);
-    }
-    let mut found = IndexSet::from([root]);
-    let mut next = 0;
-    while let Some(&pid) = found.get_index(next) {
-        for thread in ids(&format!("/proc/{pid}/task")) {
-            let children = text(format!("/proc/{pid}/task/{thread}/children")).unwrap_or_default();
-            found.extend(children.split_whitespace().flat_map(str::parse::<u32>));
-        }
-        next += 1;
-    }
-    found.into_iter().skip(1).collect()
-}
-
 impl Family {
     /// `root` and its descendants, without this process.
     pub fn of(root: u32) -> Self {
-        let pids = [root].into_iter().chain(descendants(root));
-        Self::read(pids, true)
+        Self::read(process::with_descendants(vec![root]).into_iter(), true)
     }
 
     /// What this process has started, ended or not.

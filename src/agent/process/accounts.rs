@@ -1,6 +1,8 @@
 //! The kernel's accounts of a process. Times are in seconds.
 
-use std::io;
+use std::io::{self, Read};
+
+use crate::record::Transfers;
 
 /// A process id with its start time in ticks, since ids are used again.
 pub type Identity = (u32, u64);
@@ -12,6 +14,8 @@ pub struct Stat {
     pub name: String,
     pub parent: u32,
     pub ended: bool,
+    /// It neither runs, nor waits for a CPU, a disk or a tracer.
+    pub asleep: bool,
     pub own: Spent,
     /// Of the children that it has waited for.
     pub reaped: Spent,
@@ -54,6 +58,7 @@ impl Stat {
             parent: field(4) as u32,
             // A main thread that has left before the others shows as a zombie too.
             ended: rest.starts_with(['Z', 'X']) && field(20) <= 1.0,
+            asleep: rest.starts_with(['S', 'Z']),
             own: spent([10, 12], 14, 15),
             reaped: spent([11, 13], 16, 17),
             resident_pages: field(24),
@@ -73,6 +78,32 @@ impl Stat {
             false => self.own.cpu(),
         }
     }
+}
+
+/// What the process that `reap` waits for read and wrote, with its own children. An ordinary user
+/// may not read an ended process's counts, but the kernel adds them to its parent's.
+pub fn transfers_reaped<T>(reap: impl FnOnce() -> T) -> (T, Option<Transfers>) {
+    let counts = || {
+        let mut text = [0; 512];
+        let length = std::fs::File::open("/proc/self/io")
+            .ok()?
+            .read(&mut text)
+            .ok()?;
+        let text = String::from_utf8_lossy(&text[..length]);
+        let counts = ["rchar:", "wchar:", "syscr:", "syscw:"].map(|key| field(&text, key) as u64);
+        Some((counts, length as u64))
+    };
+    let (before, reaped, after) = (counts(), reap(), counts());
+    let grown = |((before, own_read), (after, _)): (([u64; 4], u64), ([u64; 4], u64))| {
+        let grown = |index: usize, own| after[index].saturating_sub(before[index] + own);
+        Transfers {
+            read: grown(0, own_read),
+            written: grown(1, 0),
+            reads: grown(2, 1),
+            writes: grown(3, 0),
+        }
+    };
+    (reaped, before.zip(after).map(grown))
 }
 
 /// In a file of `/proc`, the number after `key` on the line that starts with it, or zero.

@@ -39,6 +39,16 @@ impl Child {
     /// Waits for the exit and reads `clock` at once, but leaves the process in `/proc`. Past
     /// `timeout`, ends it and fails.
     pub fn exited_at<T>(&self, timeout: Option<Duration>, clock: impl FnOnce() -> T) -> Result<T> {
+        self.exited_after(|| (), timeout, clock)
+    }
+
+    /// The same once `first` has returned, whose time counts towards `timeout`.
+    pub fn exited_after<T>(
+        &self,
+        first: impl FnOnce(),
+        timeout: Option<Duration>,
+        clock: impl FnOnce() -> T,
+    ) -> Result<T> {
         let pid = self.pid();
         let (running, ended) = mpsc::channel::<()>();
         let watch = |timeout| {
@@ -48,6 +58,7 @@ impl Child {
             })
         };
         let watchdog = timeout.map(watch).transpose().cannot("start a thread")?;
+        first();
         let waited = self.await_exit();
         let end = clock();
         drop(running);
@@ -136,17 +147,23 @@ impl Capture {
         copy.cannot("duplicate a file descriptor")
     }
 
+    pub fn bytes(&self) -> u64 {
+        self.0.metadata().map_or(0, |file| file.len())
+    }
+
     /// What was written, or its last 4 MiB.
     pub fn text(&self) -> String {
+        self.last(Self::MOST)
+    }
+
+    pub fn last(&self, most: u64) -> String {
         let mut bytes = Vec::new();
         let mut file = &self.0;
-        let start = file
-            .metadata()
-            .map_or(0, |file| file.len().saturating_sub(Self::MOST));
+        let start = self.bytes().saturating_sub(most);
         // Output that cannot be read back is as good as none.
         let _ = file
             .seek(SeekFrom::Start(start))
-            .and_then(|_| file.take(Self::MOST).read_to_end(&mut bytes));
+            .and_then(|_| file.take(most).read_to_end(&mut bytes));
         String::from_utf8_lossy(&bytes).into_owned()
     }
 

@@ -1,9 +1,11 @@
 //! The end of an agent, which serves one controller and goes with it, and of every descendant.
 
 use std::cell::Cell;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use indexmap::IndexSet;
 use rustix::process::{Pid, Signal, getpgid, getpid, kill_process, set_child_subreaper};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
@@ -61,12 +63,67 @@ pub fn adopt_orphans() {
     let _ = set_child_subreaper(Some(getpid()));
 }
 
+/// The entries of a folder in `/proc` that are named by a number.
+pub fn ids(folder: &str) -> impl Iterator<Item = u32> + use<> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+/// Those of all its threads, ended or not.
+pub fn children(pid: u32) -> Vec<u32> {
+    match lists_children() {
+        true => ids(&format!("/proc/{pid}/task"))
+            .flat_map(|thread| listed_children(pid, thread))
+            .collect(),
+        false => ids("/proc")
+            .filter(|other| Stat::read(*other).is_ok_and(|stat| stat.parent == pid))
+            .collect(),
+    }
+}
+
+/// Our children, or at least the orphans among them: those go to the main thread.
+pub fn adopted() -> Vec<u32> {
+    match std::process::id() {
+        us if lists_children() => listed_children(us, us),
+        us => children(us),
+    }
+}
+
+/// Where the kernel does, that spares reading every process on the machine.
+fn lists_children() -> bool {
+    static LISTS: LazyLock<bool> =
+        LazyLock::new(|| Path::new("/proc/thread-self/children").exists());
+    *LISTS
+}
+
+fn listed_children(pid: u32, thread: u32) -> Vec<u32> {
+    let list = std::fs::read_to_string(format!("/proc/{pid}/task/{thread}/children"));
+    Vec::from_iter(
+        list.unwrap_or_default()
+            .split_whitespace()
+            .flat_map(str::parse::<u32>),
+    )
+}
+
+/// `roots`, and then all below them. It is quick, and may miss one that moves meanwhile.
+pub fn with_descendants(roots: Vec<u32>) -> Vec<u32> {
+    if !lists_children() {
+        let below = Vec::from_iter(roots.iter().flat_map(|root| descendants(*root)));
+        return [roots, below].concat();
+    }
+    let mut found: IndexSet<u32> = IndexSet::from_iter(roots);
+    let mut next = 0;
+    while let Some(&pid) = found.get_index(next) {
+        found.extend(children(pid));
+        next += 1;
+    }
+    Vec::from_iter(found)
+}
+
 /// The living processes below `ancestor`.
 pub fn descendants(ancestor: u32) -> Vec<u32> {
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    let parents: Vec<(u32, u32)> = entries
-        .filter_map(|entry| {
-            let pid = entry.file_name().to_str()?.parse().ok()?;
+    let parents: Vec<(u32, u32)> = ids("/proc")
+        .filter_map(|pid| {
             let stat = Stat::read(pid).ok()?;
             (!stat.ended).then_some((pid, stat.parent))
         })

@@ -6,31 +6,38 @@
 
 mod accounts;
 mod bundle;
+mod channel;
 mod child;
 mod cpus;
 mod family;
 mod kill_on_drop;
+mod launcher;
 mod load;
 mod loader;
+mod lookout;
 mod namespace;
 mod program;
 mod system_stat;
+mod tracer;
 mod user;
 
-pub use accounts::{Identity, Spent, Stat, field, rusage, tick_seconds};
+pub use accounts::{Identity, Spent, Stat, field, rusage, tick_seconds, transfers_reaped};
 pub use bundle::Bundle;
 pub use child::{Capture, Child, quote_end, run, run_for_stdout};
 pub use cpus::{Pinned, allowed_cpus, parse_cpus, pin};
 pub use family::{
-    Spared, adopt_orphans, descendants, end_descendants, raise_on_signals, stop, stop_on_signals,
-    stopping, undisturbed,
+    Spared, adopt_orphans, adopted, descendants, end_descendants, ids, raise_on_signals, stop,
+    stop_on_signals, stopping, undisturbed, with_descendants,
 };
 pub use kill_on_drop::KillOnDrop;
+pub use launcher::Launcher;
 pub use load::Load;
 pub use loader::loader;
+pub use lookout::{Lookout, Outsider};
 pub use namespace::{Network, raise_loopback};
 pub use program::{
     command, find, find_optional, install_advice, myself, own_invocation, raise_file_limit, shell,
 };
 pub use system_stat::SystemStat;
+pub use tracer::{Stint, Trace, Tracer};
 pub use user::{Account, give_up_root, stand_in_for_root, unprivileged};

@@ -6,13 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::factor::process::Treatment;
 use crate::error::{Error, Result};
-use crate::record::{Code, Proof, Row, Warning};
+use crate::record::{Code, Proof, Row, Warning, Work};
 
 /// One workload's turn in one round, in one state of the machine.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Visit {
     /// In this round's shuffled order.
     pub treatments: Vec<Treatment>,
+    /// From 0.
+    pub round: u32,
     /// For shuffling within the visit.
     pub seed: u64,
     /// 1 where rounds are cheap. More where each costs a boot, and short work should run longer.
@@ -30,6 +32,8 @@ pub struct Outcome {
     pub failed: f32,
     /// From `Treatment::prove`, on the process that was measured.
     pub state: Proof,
+    /// Signs of what a user's own program did.
+    pub work: Option<Work>,
     /// The runner ties each to this workload, and keeps the first of those whose messages differ only in digits.
     #[serde(with = "crate::record::with_subjects")]
     pub warnings: Vec<Warning>,

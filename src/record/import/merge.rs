@@ -187,6 +187,9 @@ impl Merged {
             }
         }
         known.host = known.host.take().or(new.host);
+        for (workload, work) in new.work {
+            known.work.entry(workload).or_default().extend(work);
+        }
         for (workload, state) in new.states {
             // Variants are alike only if they were alike in every file.
             let states = known

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::record::{Header, Outline, Record, Round, VERSION};
 use crate::error::{Error, Result};
-use crate::record::{Dataset, Sample, Variant};
+use crate::record::{Dataset, Sample, Variant, Work};
 
 /// All that a results file says so far.
 #[derive(Debug, Clone)]
@@ -15,6 +15,8 @@ pub struct Contents {
     /// The batches that are done in the round after those, and their samples.
     pub batches: usize,
     pending: Vec<Sample>,
+    /// The same for their signs of work, by variant and workload.
+    pending_work: Vec<(u32, String, Work)>,
     /// The round that each workload ends at, once known.
     pub goals: HashMap<String, u32>,
     /// Time spent on all that.
@@ -52,6 +54,7 @@ impl Contents {
             rounds: 0,
             batches: 0,
             pending: Vec::new(),
+            pending_work: Vec::new(),
             goals: HashMap::new(),
             seconds: 0.0,
             done: false,
@@ -109,6 +112,13 @@ impl Contents {
             Record::Round(round) => {
                 self.take(round)?;
                 self.data.samples.append(&mut self.pending);
+                for (variant, workload, work) in std::mem::take(&mut self.pending_work) {
+                    self.variant(variant)?
+                        .work
+                        .entry(workload)
+                        .or_default()
+                        .push(work);
+                }
                 (self.rounds, self.batches) = (self.rounds + 1, 0);
             }
             Record::Goal { workload, rounds } => {
@@ -143,6 +153,11 @@ impl Contents {
                     boot: reading.boot,
                     failed: reading.failed,
                 });
+            }
+            if let (Some(work), Some((row, _))) = (&reading.work, reading.values.first()) {
+                let workload = self.data.rows[*row as usize].workload.clone();
+                self.pending_work
+                    .push((reading.variant, workload, work.clone()));
             }
         }
         self.seconds += part.seconds;

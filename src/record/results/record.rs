@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::host::HostState;
-use crate::record::{Design, FactorInfo, Levels, Proof, Row, Warning};
+use crate::record::{Design, FactorInfo, Levels, Proof, Row, Warning, Work};
 
 pub const VERSION: u32 = 1;
 
@@ -95,6 +95,8 @@ pub struct Reading {
     pub failed: f32,
     /// Row index and value.
     pub values: Vec<(u32, f64)>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<Work>,
 }
 
 fn is_zero(share: &f32) -> bool {

@@ -5,17 +5,22 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::definition::{Assignment, ProcessFactor, SWITCH, Subject};
+use super::environment;
 use crate::agent::process;
 use crate::error::{Error, Result};
+use crate::host::Traits;
 use crate::suggest;
 
 pub const FACTOR: ProcessFactor = ProcessFactor {
     name: "allocator",
     about: "the program's malloc: glibc, jemalloc, tcmalloc or mimalloc",
     default_levels: &["glibc", "jemalloc"],
+    traits: Traits::NONE.inherited(),
     level,
     arrange,
+    preloads: |setting| preloaded(setting).is_some(),
     read_back,
+    dropped_by,
     ..SWITCH
 };
 
@@ -93,6 +98,20 @@ fn read_back(setting: Assignment, subject: &Subject) -> Result<String> {
         ))
         .hint("use a dynamically linked build of it")),
         _ => Ok(setting.level.to_owned()),
+    }
+}
+
+fn dropped_by(setting: Assignment, pid: u32) -> bool {
+    let maps = std::fs::read(format!("/proc/{pid}/maps")).unwrap_or_default();
+    let maps = String::from_utf8_lossy(&maps);
+    let loaded = |name: &str| maps.contains(&format!("/lib{name}"));
+    let about_to_load =
+        (maps.contains("/ld-linux") || maps.contains("/ld-2.")) && !loaded("c.") && !loaded("c-");
+    match preloaded(setting) {
+        _ if maps.is_empty() => false,
+        Some(wanted) if about_to_load => environment::lacks(pid, "LD_PRELOAD", wanted.library),
+        Some(wanted) => !loaded(wanted.name),
+        None => OTHERS.iter().any(|other| loaded(other.name)),
     }
 }
 

@@ -20,9 +20,17 @@ pub struct ProcessFactor {
     /// Returns the level in its usual spelling, or refuses it.
     pub level: fn(&str) -> Result<String>,
     pub(super) arrange: fn(Assignment, &mut Command) -> Result<()>,
+    /// The seccomp filters of a level, for a factor that consists of them.
+    pub(super) filters: Option<fn(Assignment) -> Result<Filters>>,
+    /// Whether a level has every program load a library as it starts.
+    pub(super) preloads: fn(Assignment) -> bool,
     /// The state that the process is really in.
     pub(super) read_back: fn(Assignment, &Subject) -> Result<String>,
+    /// Whether a living descendant is known to have dropped the level.
+    pub(super) dropped_by: fn(Assignment, u32) -> bool,
 }
+
+pub type Filters = Vec<Vec<libc::sock_filter>>;
 
 /// A cost that spectax injects, and the hardware does not pay.
 pub struct Simulated {
@@ -43,7 +51,10 @@ pub const SWITCH: ProcessFactor = ProcessFactor {
     obstacle: |_| None,
     level: off_or_on,
     arrange: |_, _| Ok(()),
+    filters: None,
+    preloads: |_| false,
     read_back: |_, _| Ok(String::new()),
+    dropped_by: |_, _| false,
 };
 
 #[derive(Clone, Copy)]

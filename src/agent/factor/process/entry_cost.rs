@@ -1,13 +1,12 @@
 //! A simulated cost on every system call: a seccomp filter that does useless arithmetic.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
-use libc::{BPF_ALU, BPF_K, BPF_MUL, sock_filter};
+use libc::{BPF_ALU, BPF_K, BPF_MUL};
 
-use super::definition::{Assignment, ProcessFactor, SWITCH, Simulated, Subject};
+use super::definition::{Assignment, Filters, ProcessFactor, SWITCH, Simulated, Subject};
 use super::filter::{self, ALLOW, FIRST_ARGUMENT, instruction, load};
 use crate::error::{Context, Error, Result};
 use crate::host::Traits;
@@ -17,14 +16,14 @@ pub const FACTOR: ProcessFactor = ProcessFactor {
     name: "entry-cost",
     about: "simulated: adds this much to every system call",
     default_levels: &["0ns", "400ns"],
-    traits: Traits::NONE.paid_at_entry(),
+    traits: Traits::NONE.paid_at_entry().inherited(),
     simulated: Some(Simulated {
         injects: |level| nanoseconds(level).is_ok_and(|cost| cost > 0),
         warning: "entry-cost is injected by a seccomp filter. It is not a cost that this hardware pays.",
         witness: "syscall",
     }),
     level,
-    arrange,
+    filters: Some(filters_of),
     read_back,
     ..SWITCH
 };
@@ -52,7 +51,7 @@ fn level(level: &str) -> Result<String> {
 }
 
 /// Each starts from an argument, or the kernel would cache its answer and skip it.
-fn filters(multiplications: usize) -> Vec<Vec<sock_filter>> {
+fn filters(multiplications: usize) -> Filters {
     let chain = vec![instruction(BPF_ALU | BPF_MUL | BPF_K, 0x9e37_79b1); multiplications.max(1)];
     chain
         .chunks(PER_FILTER)
@@ -77,9 +76,7 @@ fn null_call(batches: usize) -> f64 {
 fn gain(multiplications: usize, batches: usize) -> Result<f64> {
     let measure = move || {
         let before = null_call(batches);
-        filters(multiplications)
-            .iter()
-            .try_for_each(|filter| filter::install(filter))?;
+        filter::install_all(&filters(multiplications))?;
         std::io::Result::Ok(null_call(batches) - before)
     };
     let thread = std::thread::Builder::new()
@@ -127,12 +124,11 @@ fn multiplications(cost: u128) -> Result<usize> {
     Ok(*calibrated.entry(cost).or_insert(calibrate(cost as f64)?))
 }
 
-fn arrange(setting: Assignment, command: &mut Command) -> Result<()> {
-    let cost = nanoseconds(setting.level)?;
-    if cost > 0 {
-        filter::install_before_exec(command, filters(multiplications(cost)?));
+fn filters_of(setting: Assignment) -> Result<Filters> {
+    match nanoseconds(setting.level)? {
+        0 => Ok(Filters::new()),
+        cost => multiplications(cost).map(filters),
     }
-    Ok(())
 }
 
 fn read_back(setting: Assignment, subject: &Subject) -> Result<String> {

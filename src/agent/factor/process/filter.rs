@@ -6,7 +6,7 @@ use std::process::Command;
 
 use libc::{BPF_ABS, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter, sock_fprog};
 
-use super::definition::{Subject, status};
+use super::definition::{Filters, Subject, status};
 use crate::error::{Error, Result};
 
 /// Offsets into `struct seccomp_data`.
@@ -29,7 +29,11 @@ pub const fn load(offset: u32) -> sock_filter {
 }
 
 /// Filters the calling thread from now on. It allocates nothing, so it may follow a fork.
-pub fn install(filter: &[sock_filter]) -> io::Result<()> {
+pub fn install_all(filters: &Filters) -> io::Result<()> {
+    filters.iter().try_for_each(|filter| install(filter))
+}
+
+fn install(filter: &[sock_filter]) -> io::Result<()> {
     rustix::thread::set_no_new_privs(true)?;
     let program = sock_fprog {
         len: filter.len() as u16,
@@ -57,10 +61,10 @@ pub fn install(filter: &[sock_filter]) -> io::Result<()> {
     }
 }
 
-pub fn install_before_exec(command: &mut Command, filters: Vec<Vec<sock_filter>>) {
-    // SAFETY: `install` makes only system calls, which are safe between fork and exec.
+pub fn install_before_exec(command: &mut Command, filters: Filters) {
+    // SAFETY: `install_all` makes only system calls, which are safe between fork and exec.
     unsafe {
-        command.pre_exec(move || filters.iter().try_for_each(|filter| install(filter)));
+        command.pre_exec(move || install_all(&filters));
     }
 }
 

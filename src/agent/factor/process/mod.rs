@@ -10,15 +10,19 @@ mod placebo;
 mod seccomp;
 mod speculation;
 
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::process::Command;
+use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
 pub use definition::{ProcessFactor, Simulated, Subject, any_text, off_or_on};
 
+use crate::agent::process::{Child, Launcher};
 use crate::error::Result;
-use crate::record::{Levels, Proof};
-use definition::Assignment;
+use crate::host::Traits;
+use crate::record::{Levels, LevelsKey, Proof};
+use definition::{Assignment, Filters};
 
 const ALL: &[&ProcessFactor] = &[
     &speculation::SSBD,
@@ -64,15 +68,72 @@ impl Treatment {
             .filter_map(|(factor, level)| Some((find(factor)?, Assignment { factor, level })))
     }
 
+    pub fn levels(&self) -> &Levels {
+        &self.0
+    }
+
     /// The PATH, if it is a factor. It then chooses the program under test.
     pub fn search_path(&self) -> Option<&str> {
         self.0.get("env.PATH")
     }
 
+    /// Whether any of its factors declares this.
+    pub fn any(&self, declares: impl Fn(Traits) -> bool) -> bool {
+        self.settings().any(|(factor, _)| declares(factor.traits))
+    }
+
+    /// The levels that have every program load a library as it starts, if there are any.
+    pub fn preloading(&self) -> Option<Self> {
+        let mut settings = self.settings();
+        let (_, setting) = settings.find(|(factor, setting)| (factor.preloads)(*setting))?;
+        Some(Self(self.0.only(|factor| factor == setting.factor)))
+    }
+
     /// Makes `command` start under these levels.
     pub fn apply(&self, command: &mut Command) -> Result<()> {
+        self.arrange(command)?;
+        filter::install_before_exec(command, self.filters()?);
+        Ok(())
+    }
+
+    /// For a command that is timed: all that `start` does not see to.
+    pub fn arrange(&self, command: &mut Command) -> Result<()> {
         self.settings()
             .try_for_each(|(factor, setting)| (factor.arrange)(setting, command))
+    }
+
+    /// Starts `command`, after `arrange`, and gives it back. It inherits its filters, as in a container.
+    /// Filters of its own would be freed as it exits, which takes as long as a short command.
+    pub fn start(&self, mut command: Command) -> Result<(Command, Child)> {
+        static LAUNCHERS: Mutex<BTreeMap<LevelsKey, Launcher>> = Mutex::new(BTreeMap::new());
+        let filters = |name: &str| find(name).is_some_and(|factor| factor.filters.is_some());
+        // A level with no filter has a launcher too, so that all are started alike.
+        let key = self.0.only(filters).key();
+        if key.is_empty() {
+            let child = Child::start(&mut command)?;
+            return Ok((command, child));
+        }
+        let mut launchers = LAUNCHERS.lock().unwrap_or_else(PoisonError::into_inner);
+        match launchers.entry(key) {
+            Entry::Occupied(known) => known.get().start(command),
+            Entry::Vacant(slot) => {
+                let filters = self.filters()?;
+                let launcher = Launcher::new(move || filter::install_all(&filters))?;
+                slot.insert(launcher).start(command)
+            }
+        }
+    }
+
+    fn filters(&self) -> Result<Filters> {
+        let each = (self.settings()).filter_map(|(factor, setting)| Some(factor.filters?(setting)));
+        Ok(each.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// The factors whose level does not hold in a living descendant of the program.
+    pub fn dropped_by(&self, pid: u32) -> Vec<String> {
+        let dropped =
+            (self.settings()).filter(|(factor, setting)| (factor.dropped_by)(*setting, pid));
+        Vec::from_iter(dropped.map(|(_, setting)| setting.factor.to_owned()))
     }
 
     /// Reads back the state that `subject` is in: setting a level is never trusted.

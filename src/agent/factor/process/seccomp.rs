@@ -1,8 +1,6 @@
 //! A filter of the shape that container runtimes install. It denies nothing, so that a program
 //! does the same work with and without it.
 
-use std::process::Command;
-
 use libc::{BPF_JEQ, BPF_JMP, BPF_JSET, BPF_K, sock_filter};
 
 use super::definition::{Assignment, ProcessFactor, SWITCH, Subject};
@@ -14,11 +12,12 @@ pub const FACTOR: ProcessFactor = ProcessFactor {
     name: "seccomp",
     about: "a system-call filter like a container's",
     traits: Traits::protection("the filter that keeps a process from dangerous system calls")
-        .paid_at_entry(),
+        .paid_at_entry()
+        .inherited(),
     obstacle: |host| {
         (host.process.seccomp == Some(Seccomp::Unsupported)).then_some("this kernel has no seccomp")
     },
-    arrange,
+    filters: Some(|setting| Ok(Vec::from_iter(setting.is_on().then(allow_list)))),
     read_back,
     ..SWITCH
 };
@@ -49,13 +48,6 @@ fn allow_list() -> Vec<sock_filter> {
     }
     filter.push(ALLOW);
     filter
-}
-
-fn arrange(setting: Assignment, command: &mut Command) -> Result<()> {
-    if setting.is_on() {
-        filter::install_before_exec(command, vec![allow_list()]);
-    }
-    Ok(())
 }
 
 fn read_back(setting: Assignment, subject: &Subject) -> Result<String> {

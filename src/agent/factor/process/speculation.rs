@@ -7,17 +7,19 @@ use rustix::process::{SpeculationFeature, SpeculationFeatureControl, control_spe
 
 use super::definition::{Assignment, ProcessFactor, SWITCH, Subject};
 use crate::error::Result;
-use crate::host::{HostState, TaskState, Traits};
+use crate::host::{HostState, ProcessState, TaskState, Traits};
 
 pub const SSBD: ProcessFactor = ProcessFactor {
     name: "ssbd",
     about: "Speculative Store Bypass Disable (Spectre v4), for the process alone",
-    traits: Traits::protection("protection from Spectre v4 between pieces of code in one process"),
+    traits: Traits::protection("protection from Spectre v4 between pieces of code in one process")
+        .inherited(),
     obstacle: |host| obstacle(host, host.process.store_bypass, "spec_store_bypass"),
     arrange: |setting, command| {
         arrange(SpeculationFeature::SpeculativeStoreBypass, setting, command)
     },
     read_back: |_, subject| read_back(subject, "Speculation_Store_Bypass"),
+    dropped_by: |setting, pid| turned_round(setting, pid, |state| state.store_bypass),
     ..SWITCH
 };
 
@@ -26,7 +28,8 @@ pub const INDIRECT_BRANCH: ProcessFactor = ProcessFactor {
     about: "IBPB and STIBP (Spectre v2 between processes), for the process alone",
     traits: Traits::protection(
         "protection of this process from Spectre v2 attacks by other processes",
-    ),
+    )
+    .inherited(),
     obstacle: |host| obstacle(host, host.process.indirect_branch, "spectre_v2"),
     arrange: |setting, command| {
         arrange(
@@ -36,6 +39,7 @@ pub const INDIRECT_BRANCH: ProcessFactor = ProcessFactor {
         )
     },
     read_back: |_, subject| read_back(subject, "SpeculationIndirectBranch"),
+    dropped_by: |setting, pid| turned_round(setting, pid, |state| state.indirect_branch),
     ..SWITCH
 };
 
@@ -76,10 +80,30 @@ fn read_back(subject: &Subject, field: &str) -> Result<String> {
         .unwrap_or_else(|| "not reported".to_owned()))
 }
 
+/// A program may make the same `prctl` for itself.
+fn turned_round(
+    setting: Assignment,
+    pid: u32,
+    which: fn(ProcessState) -> Option<TaskState>,
+) -> bool {
+    let state = |pid: u32| {
+        let status = std::fs::read(format!("/proc/{pid}/status")).ok()?;
+        which(ProcessState::parse(&String::from_utf8_lossy(&status)))
+    };
+    match state(pid) {
+        Some(TaskState::Off) => setting.is_on(),
+        Some(TaskState::On) => !setting.is_on(),
+        Some(TaskState::Forced) => {
+            !setting.is_on() && state(std::process::id()) != Some(TaskState::Forced)
+        }
+        _ => false,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::host::{ProcessState, made_up};
+    use crate::host::made_up;
 
     #[test]
     fn a_container_that_forced_ssbd_on_outranks_sysfs() {

@@ -2,11 +2,12 @@
 
 mod hooks;
 mod output;
+mod runner;
+mod signs;
 mod timed;
+mod words;
+mod wrappers;
 
-use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
-use std::process::Command;
 use std::time::Instant;
 
 use indexmap::IndexMap;
@@ -16,13 +17,15 @@ use rand::seq::SliceRandom;
 
 pub use hooks::Hooks;
 pub use output::OutputReader;
+pub use signs::ServerWatch;
 pub use timed::{Timing, time};
+pub use words::{from_words, locate, locate_under};
 
 use super::{Custom, Outcome, Site, Spec, Visit, Workload};
-use crate::agent::factor::process::Treatment;
-use crate::agent::process::{self, Capture, Child, Pinned};
-use crate::error::{Error, Result};
-use crate::record::Code;
+use crate::error::Result;
+use crate::record::{Code, Work};
+use runner::{Attempt, Runner, Turn};
+use signs::AuditSchedule;
 
 /// A first run shorter than this only warms the caches. A longer one is too dear to throw away,
 /// and cold caches are a small part of it.
@@ -31,54 +34,21 @@ pub const WARM_UP_SECONDS: f64 = 5.0;
 /// How long to repeat a short command for each unit of effort past the first.
 const SECONDS_PER_EFFORT: f64 = 0.05;
 
+const UNFOLLOWED: &str = "The command's processes could not be followed, so a child that fails or drops \
+    the factor may go unnoticed.";
+
 struct UserCommand {
-    name: String,
-    custom: Custom,
-    hooks: Hooks,
-    reader: Option<OutputReader>,
+    runner: Runner,
+    audits: AuditSchedule,
     warm: bool,
 }
 
 pub fn build(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
     Ok(Box::new(UserCommand {
-        name: spec.name.clone(),
-        custom: custom.clone(),
-        hooks: Hooks::new(custom),
-        reader: OutputReader::new(&spec.name, custom)?,
+        runner: Runner::new(spec, custom)?,
+        audits: AuditSchedule::default(),
         warm: false,
     }))
-}
-
-/// The program that the first of `words` names.
-pub fn locate(words: &[String]) -> Result<PathBuf> {
-    locate_under(words, &Treatment::default())
-}
-
-/// The same where the PATH may be what is varied.
-pub fn locate_under(words: &[String], treatment: &Treatment) -> Result<PathBuf> {
-    let path = treatment
-        .search_path()
-        .map(Into::into)
-        .or_else(|| std::env::var_os("PATH"));
-    let folder = std::env::current_dir().unwrap_or_default();
-    let program = words
-        .first()
-        .ok_or_else(|| Error::usage("the command is empty"))?;
-    which::which_in(program, path, folder).map_err(|_| {
-        let hint = if program.contains(char::is_whitespace) {
-            "a command runs with no shell: give its words apart, or `sh -c 'LINE'`"
-        } else {
-            "check its spelling, that it is executable, and the PATH on the target"
-        };
-        Error::failed(format!("cannot find the program `{program}`")).hint(hint)
-    })
-}
-
-/// The user's own words, as they were given.
-pub fn from_words(words: &[String], treatment: &Treatment) -> Result<Command> {
-    let mut command = process::command(locate_under(words, treatment)?);
-    command.arg0(&words[0]).args(&words[1..]);
-    Ok(command)
 }
 
 impl Workload for UserCommand {
@@ -88,10 +58,10 @@ impl Workload for UserCommand {
 
     fn check(&self) -> Result<()> {
         // A hook may be what builds the program.
-        if self.custom.has_hooks() {
+        if self.runner.custom.has_hooks() {
             return Ok(());
         }
-        locate(&self.custom.command).map(drop)
+        locate(&self.runner.custom.command).map(drop)
     }
 
     fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
@@ -103,19 +73,19 @@ impl Workload for UserCommand {
         // not. Left to the scheduler, runs take turns among CPUs that differ in speed for a while.
         let pinned = visit.pin.as_ref().and_then(|cpus| cpus.first().copied());
         let first_cpu = pinned.unwrap_or_else(rustix::thread::sched_getcpu);
-        let mut start = Instant::now();
+        let mut spent = 0.0;
         loop {
             for &index in &order {
-                let mut run = self.run(&visit.treatments[index], visit, first_cpu, site)?;
-                if !std::mem::replace(&mut self.warm, true)
-                    && start.elapsed().as_secs_f64() < WARM_UP_SECONDS
-                {
-                    start = Instant::now();
-                    run = self.run(&visit.treatments[index], visit, first_cpu, site)?;
-                }
-                runs[index].push(run);
+                let turn = Turn {
+                    visit,
+                    treatment: &visit.treatments[index],
+                    first_cpu,
+                };
+                let (outcome, took) = self.take(turn, site, runs[index].is_empty())?;
+                runs[index].push(outcome);
+                spent += took;
             }
-            if start.elapsed().as_secs_f64() >= seconds {
+            if spent >= seconds {
                 return Ok(runs.into_iter().map(mean).collect());
             }
             order.shuffle(&mut rng);
@@ -124,49 +94,70 @@ impl Workload for UserCommand {
 }
 
 impl UserCommand {
-    fn run(
-        &mut self,
-        treatment: &Treatment,
-        visit: &Visit,
-        first_cpu: usize,
-        site: &mut Site,
-    ) -> Result<Outcome> {
-        self.hooks.before_run()?;
-        if self.custom.drop_caches {
-            site.peers.drop_caches()?;
+    /// One run that counts and the seconds that it took, after the warm-up or the audit that is due.
+    fn take(&mut self, turn: Turn, site: &mut Site, is_first: bool) -> Result<(Outcome, f64)> {
+        let cold = !std::mem::replace(&mut self.warm, true);
+        let is_due = self.audits.is_due(turn.visit, cold)
+            || self.runner.wrappers.needs_audit(turn.treatment);
+        let (mut audit, mut kept) = (None, None);
+        let mut start = Instant::now();
+        if is_first && is_due {
+            let (signs, run) = self.audit(turn, site)?;
+            (audit, kept) = (Some(signs), run);
+        } else if cold {
+            let Attempt {
+                outcome, seconds, ..
+            } = self.runner.run(turn, site, false)?;
+            kept = Some(outcome?).filter(|_| seconds >= WARM_UP_SECONDS);
         }
-        let mut command = from_words(&self.custom.command, treatment)?;
-        let allowed = process::allowed_cpus()?;
-        process::pin(&mut command, visit.pin.as_ref().unwrap_or(&allowed))?;
-        let output = Capture::new()?;
-        let stdout = if self.reader.is_some() {
-            output.stdio()?
-        } else {
-            std::process::Stdio::null()
+        let mut outcome = match kept {
+            Some(outcome) => outcome,
+            None => {
+                start = Instant::now();
+                self.runner.run(turn, site, false)?.outcome?
+            }
         };
-        command.stdout(stdout).stderr(output.stdio()?);
-        let start = |command: &mut _| {
-            // If the CPU has gone offline, any other will do.
-            let _there = Pinned::to(first_cpu);
-            Child::start(command)
-        };
-        let explain = |error| output.explain(error);
-        let timing = timed::time_with(start, command, treatment, self.custom.timeout);
-        let timing = timing.map_err(explain)?;
+        if let Some(audit) = audit {
+            if audit.failed_children.is_none() {
+                outcome.warn(Code::Note, UNFOLLOWED);
+            }
+            outcome.work = outcome.work.map(|work| work.with_audit(audit));
+        }
+        Ok((outcome, start.elapsed().as_secs_f64()))
+    }
 
-        let mut outcome = match &self.reader {
-            Some(reader) => reader.read(&output.text()).map_err(explain)?,
-            None => Outcome::of(timing.values(&self.name)),
+    /// The signs, and a run that may stand as the timed one.
+    fn audit(&mut self, turn: Turn, site: &mut Site) -> Result<(Work, Option<Outcome>)> {
+        let Attempt {
+            outcome,
+            seconds,
+            findings,
+        } = self.runner.run(turn, site, true)?;
+        self.runner.wrappers.learn(turn.treatment, &findings.stints);
+        let outcome = match outcome {
+            Ok(outcome) => outcome,
+            // Debuggers, sanitizers and set-uid programs fail when they are followed, and only then.
+            Err(error) => {
+                self.runner.run(turn, site, false)?.outcome?;
+                if self.runner.run(turn, site, true)?.outcome.is_ok() {
+                    return Err(error);
+                }
+                self.audits.abandoned = true;
+                let missed = findings.missed();
+                return Ok((
+                    Work {
+                        missed,
+                        ..Work::default()
+                    },
+                    None,
+                ));
+            }
         };
-        if visit.pin.is_none() && timing.used_one_cpu() && allowed.len() > 1 {
-            let advice = format!(
-                "{} used one CPU; `--pin CPU` usually narrows such a command's interval.",
-                self.name
-            );
-            outcome.warn(Code::Note, advice);
-        }
-        outcome.state = timing.state;
-        Ok(outcome)
+        let mut signs = findings.signs();
+        self.audits.note(turn.visit.round, &signs);
+        self.audits.is_free = findings.undisturbed && seconds >= WARM_UP_SECONDS;
+        signs.waited_for = self.runner.outsiders.learn(findings.outsiders);
+        Ok((signs, Some(outcome).filter(|_| self.audits.is_free)))
     }
 }
 
@@ -180,6 +171,7 @@ fn mean(runs: Vec<Outcome>) -> Outcome {
         }
         all.failed = all.failed.max(run.failed);
         all.state = run.state;
+        all.work = all.work.or(run.work);
         all.warnings.extend(run.warnings);
     }
     all.values = columns

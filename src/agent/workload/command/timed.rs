@@ -10,9 +10,9 @@ use std::time::Duration;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::agent::factor::process::{Subject, Treatment};
-use crate::agent::process::{Child, Spent, rusage};
+use crate::agent::process::{self, Child, Pinned, Spent, Trace, Tracer, rusage};
 use crate::error::{Context, Error, Result};
-use crate::record::{Proof, Row};
+use crate::record::{Proof, Row, Transfers};
 
 /// Times in seconds, of the program and the children that it waited for.
 pub struct Timing {
@@ -39,23 +39,61 @@ impl Timing {
     }
 }
 
-/// Runs `command`, which comes from `process::command`, under `treatment`. Anything but a clean
-/// exit in time is an error: a failed run is never a fast one.
-pub fn time(command: Command, treatment: &Treatment, timeout: Option<Duration>) -> Result<Timing> {
-    time_with(Child::start, command, treatment, timeout)
+/// How to run a command, beyond its treatment.
+#[derive(Clone, Copy, Default)]
+pub struct Launch {
+    pub timeout: Option<Duration>,
+    /// Where it starts. It may leave.
+    pub cpu: Option<usize>,
+    /// Follow each of its processes, which slows them.
+    pub traced: bool,
 }
 
-pub fn time_with(
-    start: impl FnOnce(&mut Command) -> Result<Child>,
-    mut command: Command,
-    treatment: &Treatment,
-    timeout: Option<Duration>,
-) -> Result<Timing> {
-    treatment.apply(&mut command)?;
+/// A command that has exited, well or badly.
+pub struct Exited {
+    pub timing: Timing,
+    pub status: ExitStatus,
+    pub io: Option<Transfers>,
+    pub trace: Option<Trace>,
+    program: PathBuf,
+    /// Dropping it ends what is left of its process group.
+    _group: Child,
+}
+
+impl Exited {
+    /// Anything but a clean exit is an error: a failed run is never a fast one.
+    pub fn succeeded(&self) -> Result<()> {
+        if self.status.success() {
+            return Ok(());
+        }
+        let name = self.program.file_name().unwrap_or_default().display();
+        Err(Error::failed(format!("`{name}` failed ({})", self.status))
+            .hint("a failed run has no time worth comparing: make the command exit with 0"))
+    }
+}
+
+/// Runs `command`, which comes from `process::command`, under `treatment`. It must succeed in time.
+pub fn time(command: Command, treatment: &Treatment, timeout: Option<Duration>) -> Result<Timing> {
+    let launch = Launch {
+        timeout,
+        ..Launch::default()
+    };
+    let exited = run(command, treatment, launch)?;
+    exited.succeeded().map(|()| exited.timing)
+}
+
+pub fn run(mut command: Command, treatment: &Treatment, launch: Launch) -> Result<Exited> {
+    treatment.arrange(&mut command)?;
+    let attach =
+        |treatment: Treatment| Tracer::attach(&mut command, move |pid| treatment.dropped_by(pid));
+    let tracer = launch
+        .traced
+        .then(|| treatment.clone())
+        .map(attach)
+        .transpose()?;
     let program = PathBuf::from(command.get_program());
     let (mut stamps, stamp) = io::pipe().cannot("create a pipe")?;
-    // The last hook starts the clock, so that the fork and the treatment (a filter takes a
-    // millisecond to install) stay out of the timed stretch.
+    // The last hook starts the clock, so that the fork and the treatment stay out of the timed stretch.
     // SAFETY: the hook makes only system calls, which are safe between fork and exec.
     unsafe {
         command.pre_exec(move || {
@@ -72,8 +110,14 @@ pub fn time_with(
             Ok(())
         });
     }
-    let child = start(&mut command)?;
-    let end = child.exited_at(timeout, || seconds(ClockId::Monotonic))?;
+    let (command, child) = {
+        // If the CPU has gone offline, any other will do.
+        let _there = launch.cpu.map(Pinned::to);
+        treatment.start(command)?
+    };
+    let mut trace = None;
+    let follow = || trace = tracer.and_then(Tracer::finish);
+    let end = child.exited_after(follow, launch.timeout, || seconds(ClockId::Monotonic))?;
 
     drop(command);
     let mut start = [[0; 8]; 3];
@@ -85,21 +129,32 @@ pub fn time_with(
         pid: child.id(),
         program: &program,
     });
-    let (status, usage) = reap(&child)?;
-    if !status.success() {
-        let name = program.file_name().unwrap_or_default().display();
-        return Err(Error::failed(format!("`{name}` failed ({status})"))
-            .hint("a failed run has no time worth comparing: make the command exit with 0"));
-    }
+    let (reaped, io) = process::transfers_reaped(|| reap(&child));
+    let (status, usage) = reaped?;
     let Spent { user, system, .. } = Spent::from(&usage);
     // The set-up was nearly all kernel time, but the kernel splits time by sampling.
     let from_sys = set_up.min(system);
-    Ok(Timing {
+    let timing = Timing {
         real: end - start,
         user: (user - (set_up - from_sys)).max(0.0),
         sys: system - from_sys,
         max_rss: (usage.ru_maxrss as f64 * 1024.0).max(rss_floor(own_rss)),
-        state: state?,
+        // A program that failed may have got nowhere, and its own error tells more.
+        state: state.or_else(|error| {
+            if status.success() {
+                Err(error)
+            } else {
+                Ok(Proof::default())
+            }
+        })?,
+    };
+    Ok(Exited {
+        timing,
+        status,
+        io,
+        trace,
+        program,
+        _group: child,
     })
 }
 
@@ -125,4 +180,9 @@ fn reap(child: &Child) -> Result<(ExitStatus, libc::rusage)> {
         return Err(io::Error::last_os_error()).cannot("wait for the command");
     }
     Ok((ExitStatus::from_raw(status), usage))
+}
+
+/// As a shell gives it.
+pub fn exit_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or(128 + status.signal().unwrap_or(0))
 }

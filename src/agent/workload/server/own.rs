@@ -10,7 +10,9 @@ use super::options::Placement;
 use super::service::{Service, as_workload};
 use super::testbed::{Bottleneck, Testbed};
 use crate::agent::process::Account;
-use crate::agent::workload::command::{Hooks, OutputReader, WARM_UP_SECONDS, from_words, locate};
+use crate::agent::workload::command::{
+    Hooks, OutputReader, ServerWatch, WARM_UP_SECONDS, from_words, locate,
+};
 use crate::agent::workload::{Custom, Outcome, OwnServer, Spec, Workload};
 use crate::error::{Error, Result};
 use crate::record::{Row, Unit};
@@ -99,8 +101,9 @@ impl Service for OwnService {
         let server = from_words(&self.server.start, testbed.treatment)?;
         let care = self.care.take().map_or_else(|| self.care(), Ok)?;
         testbed.care = Some(self.care.insert(care).clone());
+        let watch = ServerWatch::new();
         let launched = testbed.launch(server, &self.ready, limit, |_| ());
-        let measured = launched.and_then(|()| self.load(testbed));
+        let measured = launched.and_then(|()| self.load(testbed, watch));
         measured.map_err(|mut error| {
             if testbed.is_isolated() && error.kind == crate::error::ErrorKind::Failed {
                 error.hint.get_or_insert_with(|| {
@@ -121,15 +124,21 @@ impl OwnService {
         })
     }
 
-    fn load(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
+    fn load(&mut self, testbed: &mut Testbed, mut watch: ServerWatch) -> Result<Outcome> {
         let run = |testbed: &mut Testbed| {
             let meter = testbed.meter()?;
             let client = Client::Own(self.custom.command.clone());
             let limit = self.custom.timeout.or(Some(CLIENT_LIMIT));
             Ok((meter, testbed.run(client, usize::MAX, limit)?))
         };
-        let (mut meter, mut ran) = run(testbed)?;
+        let server = testbed.server_id().unwrap_or_default();
+        watch.before_load(server);
+        let (mut meter, mut ran) = match self.warms_up {
+            Some(false) => run(testbed),
+            _ => watch.look_around_during(|| run(testbed)),
+        }?;
         if *self.warms_up.get_or_insert(ran.real < WARM_UP_SECONDS) {
+            watch.before_load(server);
             (meter, ran) = run(testbed)?;
         }
         let mut outcome = match &self.reader {
@@ -164,6 +173,7 @@ impl OwnService {
             row.primary &= counted.is_some();
         }
         outcome.values.extend(costs);
+        outcome.work = Some(watch.after_load(server, testbed.treatment, ran.real, &ran.output));
         Ok(outcome)
     }
 }

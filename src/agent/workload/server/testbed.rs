@@ -98,6 +98,10 @@ impl<'a, 'b> Testbed<'a, 'b> {
         Ok(folder)
     }
 
+    pub fn server_id(&self) -> Option<u32> {
+        self.server.as_ref().map(Daemon::id)
+    }
+
     pub fn is_isolated(&self) -> bool {
         self.network.is_some()
     }

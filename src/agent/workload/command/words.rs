@@ -1,0 +1,41 @@
+//! From the user's words to a command.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::agent::factor::process::Treatment;
+use crate::agent::process;
+use crate::error::{Error, Result};
+
+/// The program that the first of `words` names.
+pub fn locate(words: &[String]) -> Result<PathBuf> {
+    locate_under(words, &Treatment::default())
+}
+
+/// The same where the PATH may be what is varied.
+pub fn locate_under(words: &[String], treatment: &Treatment) -> Result<PathBuf> {
+    let path = treatment
+        .search_path()
+        .map(Into::into)
+        .or_else(|| std::env::var_os("PATH"));
+    let folder = std::env::current_dir().unwrap_or_default();
+    let program = words
+        .first()
+        .ok_or_else(|| Error::usage("the command is empty"))?;
+    which::which_in(program, path, folder).map_err(|_| {
+        let hint = if program.contains(char::is_whitespace) {
+            "a command runs with no shell: give its words apart, or `sh -c 'LINE'`"
+        } else {
+            "check its spelling, that it is executable, and the PATH on the target"
+        };
+        Error::failed(format!("cannot find the program `{program}`")).hint(hint)
+    })
+}
+
+/// The user's own words, as they were given.
+pub fn from_words(words: &[String], treatment: &Treatment) -> Result<Command> {
+    let mut command = process::command(locate_under(words, treatment)?);
+    command.arg0(&words[0]).args(&words[1..]);
+    Ok(command)
+}
