@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::output::{self, Exit};
-use crate::answer::analysis::Report;
+use crate::answer::analysis::{Criteria, Report};
 use crate::answer::fleet::{self, Fleet, HostFile, Hosts};
 use crate::error::{Context, Error, Result};
 use crate::prose::{list, printable};
@@ -15,7 +15,7 @@ pub fn print(
     paths: &[PathBuf],
     format: Format,
     baseline: Option<&str>,
-    margin: f64,
+    criteria: Criteria,
 ) -> Result<Fleet> {
     let format = match format {
         Format::Table => Plain::Table,
@@ -27,7 +27,7 @@ pub fn print(
         }
     };
     let paths = files(paths)?;
-    let read = |path: &PathBuf| HostFile::parse(&text(path)?, baseline, margin);
+    let read = |path: &PathBuf| HostFile::parse(&text(path)?, baseline, criteria);
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let mut hosts = Hosts::default();
     std::thread::scope(|scope| {
@@ -48,7 +48,7 @@ pub fn print(
         }
         Result::Ok(())
     })?;
-    let fleet = hosts.report(margin)?;
+    let fleet = hosts.report(criteria.margin)?;
     output::print(&format.render(&fleet, || crate::report::fleet::view(&fleet))?)?;
     Ok(fleet)
 }

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::fleet;
 use super::output::{self, Exit};
-use crate::answer::analysis::{self, Comparison, Gate, Report};
+use crate::answer::analysis::{self, Comparison, Criteria, Gate, Report};
 use crate::error::Result;
 use crate::prose::{list, printable};
 use crate::quantity;
-use crate::record::{Dataset, import};
+use crate::record::{Code, Dataset, import};
 use crate::report::{self, Format};
 
 /// Report a results file, a table, or another tool's output
@@ -54,6 +55,22 @@ pub struct ReportFlags {
     /// Exit with 1 if a primary metric is worse by more than this, and with 4 if the data cannot tell
     #[arg(long, value_name = "PERCENT", value_parser = output::flag(quantity::percent))]
     fail_above: Option<f64>,
+    #[command(flatten)]
+    trust: TrustFlag,
+}
+
+#[derive(clap::Args)]
+pub struct TrustFlag {
+    /// Give a verdict in spite of this doubt; the report says that it was waived
+    #[arg(long = "trust", value_name = "CODE", value_delimiter = ',', ignore_case = true, value_parser = doubt())]
+    pub codes: Vec<Code>,
+}
+
+fn doubt() -> impl TypedValueParser<Value = Code> {
+    PossibleValuesParser::new(Code::DOUBTS.map(Code::name)).try_map(|name| {
+        let named = |code: &Code| code.name().eq_ignore_ascii_case(&name);
+        Code::DOUBTS.into_iter().find(named).ok_or("no such doubt")
+    })
 }
 
 impl ReportFlags {
@@ -73,13 +90,21 @@ impl ReportFlags {
             ("fail-above", self.fail_above.map(percent)),
         ];
         let word = |(flag, value): (_, Option<String>)| Some(format!("--{flag}={}", value?));
-        values.into_iter().filter_map(word).collect()
+        let trusted = (self.trust.codes.iter()).map(|code| ("trust", Some(code.name().to_owned())));
+        values.into_iter().chain(trusted).filter_map(word).collect()
+    }
+
+    fn criteria(&self) -> Criteria<'_> {
+        Criteria {
+            margin: self.margin,
+            trusted: &self.trust.codes,
+        }
     }
 
     /// Analyses, prints, and applies `--fail-above`.
     pub fn print(&self, data: &Dataset) -> Result<Exit> {
         let baseline = self.baseline(data)?;
-        let report = analysis::analyse(data, baseline, self.margin);
+        let report = analysis::analyse(data, baseline, self.criteria());
         output::print(&report::render(self.format, &report, data, baseline)?)?;
         let gate = |limit| apply_limit(&report, limit);
         Ok(self.fail_above.map_or(Exit::Done, gate))
@@ -109,6 +134,11 @@ fn apply_limit(report: &Report, limit: f64) -> Exit {
             Exit::AboveLimit,
             format!("failed: past the limit in {}", names(rows)),
         ),
+        Gate::Doubted(code, rows) => cannot_tell(&format!(
+            "{} is in doubt; mend what its warning names, or waive it with `--trust {}`",
+            names(rows),
+            code.name()
+        )),
         Gate::Undecided(rows) => {
             cannot_tell(&format!("the data allow either answer for {}", names(rows)))
         }
@@ -129,7 +159,7 @@ pub fn report(args: &ReportArgs) -> Result<Exit> {
         &args.paths,
         flags.format,
         flags.baseline.as_deref(),
-        flags.margin,
+        flags.criteria(),
     )?;
     Ok(flags.fail_above.map_or(Exit::Done, |limit| {
         fleet::gate(&fleet, |report| apply_limit(report, limit))

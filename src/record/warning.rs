@@ -47,6 +47,18 @@ pub enum Code {
     LowerBound,
     /// Nothing in a table said which way is better, so lower was taken.
     GuessedDirection,
+    /// The variants did other work: one has errors, a child that fails, or far less I/O.
+    WorkDiffers,
+    /// The work was done by a process that the factor did not reach.
+    OutOfReach,
+    /// The command returned while its children still worked.
+    LeftRunning,
+    /// A run's time depends on which variant ran before it.
+    CarryOver,
+    /// The arithmetic mean disagrees with the estimate.
+    RareCost,
+    /// Rounds hung, failed or are missing on one side.
+    LostRounds,
     /// No fault: how a workload ran (file system, cache), or what to try next.
     /// A later version's codes read as this.
     #[serde(other)]
@@ -56,6 +68,16 @@ pub enum Code {
 impl Code {
     /// They mark a cost that this hardware does not pay.
     pub const ARTIFICIAL: [Self; 3] = [Self::Emulated, Self::Simulated, Self::Forced];
+
+    /// Each takes the verdict from the rows that it touches, unless it is trusted. The gravest first.
+    pub const DOUBTS: [Self; 6] = [
+        Self::WorkDiffers,
+        Self::OutOfReach,
+        Self::LeftRunning,
+        Self::LostRounds,
+        Self::CarryOver,
+        Self::RareCost,
+    ];
 
     /// The code as JSON spells it.
     pub fn name(self) -> &'static str {

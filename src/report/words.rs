@@ -58,6 +58,14 @@ pub fn reason(outcome: &Judgement) -> Option<(String, &'static str)> {
             "spikes",
             "some rounds lie far from the rest, and move the plain mean past the margin",
         ),
+        Reason::WorkDiffers => ("other work", "the two sides did not do the same work"),
+        Reason::OutOfReach => ("not reached", "the factor did not reach the work"),
+        Reason::LeftRunning => ("left running", "the work went on after the timing ended"),
+        Reason::LostRounds => (
+            "lost rounds",
+            "the rounds that are left may not be a fair sample",
+        ),
+        Reason::CarryOver => ("carry-over", "a run depends on which variant ran before it"),
         Reason::TooWide => (
             "too wide",
             "the interval holds both no change and one that matters",

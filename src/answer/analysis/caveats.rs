@@ -27,7 +27,9 @@ const UNPAIRED: &str = "The sides were not measured in shuffled pairs, so whatev
     interleaves them.";
 
 pub fn add(report: &mut Report, data: &Dataset, cells: &Cells) {
-    let mut caveats: IndexSet<Caveat> = merged(&data.warnings).chain(errors(data, cells)).collect();
+    let doubts = report.groups.iter().flat_map(|group| &group.doubts);
+    let raised = merged(data.warnings.iter().chain(doubts));
+    let mut caveats: IndexSet<Caveat> = raised.chain(errors(data, cells)).collect();
     for group in &report.groups {
         let comparisons = &mut report.comparisons[group.comparisons.clone()];
         let mut raise = |code, message: String, touches: &dyn Fn(&Comparison) -> bool| {
@@ -75,8 +77,18 @@ pub fn add(report: &mut Report, data: &Dataset, cells: &Cells) {
     report.warnings = caveats.into_iter().collect();
 }
 
+/// A waived doubt stays in the report, and says that it was waived.
+pub fn waive(report: &mut Report, trusted: &[Code]) {
+    for caveat in (report.warnings.iter_mut()).filter(|caveat| trusted.contains(&caveat.code)) {
+        caveat.message.insert_str(0, "Waived by `--trust`. ");
+        if !report.trusted.contains(&caveat.code) {
+            report.trusted.push(caveat.code);
+        }
+    }
+}
+
 /// One caveat for each message, led by the workloads that it is about unless it names them.
-fn merged(warnings: &[Warning]) -> impl Iterator<Item = Caveat> {
+fn merged<'a>(warnings: impl Iterator<Item = &'a Warning>) -> impl Iterator<Item = Caveat> {
     let mut merged: IndexMap<(Code, &str), IndexSet<&str>> = IndexMap::new();
     for warning in warnings {
         let unnamed = (warning.workload.as_deref()).filter(|name| !warning.message.contains(name));

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use super::cells::{Cell, Cells};
 use super::comparison::{Comparison, Side};
 use super::contrast::{Contrast, Counting, Reason};
+use super::criteria::Criteria;
 use super::findings::{Pairing, ProvenIn, Summary, Unmatched};
 use super::pairs::Pair;
 use super::verdict::{Judgement, as_change, judge};
-use super::{clock, drift, hosts};
+use super::{clock, doubts, drift, hosts};
 use crate::record::import;
 use crate::record::{Code, Dataset};
 
@@ -31,8 +32,9 @@ pub fn compare(
     data: &Dataset,
     cells: &Cells,
     pairs: &[Pair],
-    margin: f64,
+    criteria: Criteria,
 ) -> (Vec<Pairing>, Vec<Comparison>) {
+    let margin = criteria.margin;
     let (mut groups, mut comparisons) = (Vec::new(), Vec::new());
     for &pair in pairs {
         let start = comparisons.len();
@@ -47,6 +49,7 @@ pub fn compare(
         if !found.is_empty() {
             groups.push(Pairing {
                 pair,
+                doubts: doubts::raise(data, cells, found, criteria),
                 proof: proof(data, pair, found),
                 controls: drift::net_out(data, pair, found, margin),
                 comparisons: start..start + found.len(),
@@ -107,6 +110,7 @@ fn comparison(
         net_change: None,
         within_boot: contrast.within_boot.map(|e| e.interval().map(as_change)),
         warnings,
+        doubt: None,
         pair,
         row_index,
         contrast,
@@ -115,7 +119,9 @@ fn comparison(
 
 /// A run stops when a state slips, so every recorded round is a proven one.
 fn proof(data: &Dataset, pair: Pair, comparisons: &[Comparison]) -> Option<ProvenIn> {
-    let proven = |c: &&Comparison| pair.switched(data, &c.row.workload) == Some(true);
+    let proven = |c: &&Comparison| {
+        pair.switched(data, &c.row.workload) == Some(true) && c.doubt != Some(Code::OutOfReach)
+    };
     let rounds = comparisons.iter().filter(proven).map(|c| c.other.n).max()?;
     Some(if pair.infos(data).any(|factor| factor.boots) {
         ProvenIn::Boots(2 * rounds)

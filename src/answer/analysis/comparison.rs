@@ -20,6 +20,9 @@ pub struct Comparison {
     /// Under `single-boot`, the interval if boots did not differ. It supports no verdict.
     pub within_boot: Option<[f64; 2]>,
     pub warnings: Vec<Code>,
+    /// The gravest doubt among `warnings` that is not waived.
+    #[serde(skip)]
+    pub doubt: Option<Code>,
     #[serde(skip)]
     pub pair: Pair,
     #[serde(skip)]

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::cells::{Cell, across_rounds};
 use crate::estimate::{Estimate, TRIM_FROM, mean};
-use crate::record::MOST_FAILED;
+use crate::record::{Code, MOST_FAILED};
 
 /// One stray round puts the plain mean one standard error from the trimmed one. Two in the same
 /// direction put it about 1.4 away.
@@ -26,6 +26,25 @@ pub enum Reason {
     Intermittent,
     TooWide,
     ManyComparisons,
+    WorkDiffers,
+    OutOfReach,
+    LeftRunning,
+    LostRounds,
+    CarryOver,
+}
+
+impl Reason {
+    pub fn of_doubt(code: Code) -> Option<Self> {
+        Some(match code {
+            Code::WorkDiffers => Self::WorkDiffers,
+            Code::OutOfReach => Self::OutOfReach,
+            Code::LeftRunning => Self::LeftRunning,
+            Code::LostRounds => Self::LostRounds,
+            Code::CarryOver => Self::CarryOver,
+            Code::RareCost => Self::Intermittent,
+            _ => return None,
+        })
+    }
 }
 
 /// What counts as one independent value.

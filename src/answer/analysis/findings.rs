@@ -11,7 +11,7 @@ use super::drift::Controls;
 use super::hosts::VariantHost;
 use super::interaction::Interaction;
 use super::pairs::Pair;
-use crate::record::{Code, Levels, Row};
+use crate::record::{Code, Levels, Row, Warning};
 
 /// What `spectax run`, `resume`, `report` and `compare` print with `--format json`.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -29,6 +29,8 @@ pub struct Report {
     /// Rows found on one side only.
     pub unmatched: Vec<Unmatched>,
     pub warnings: Vec<Caveat>,
+    /// The doubts that were raised, and waived by `--trust`.
+    pub trusted: Vec<Code>,
     #[serde(skip)]
     pub groups: Vec<Pairing>,
     /// The workloads that were asked for and could not run.
@@ -79,6 +81,8 @@ pub struct Pairing {
     pub comparisons: Range<usize>,
     pub proof: Option<ProvenIn>,
     pub controls: Controls,
+    /// Those that the samples raise, beyond what the run recorded.
+    pub(super) doubts: Vec<Warning>,
 }
 
 /// How often the two variants' states were read back and found to differ.

@@ -10,6 +10,8 @@ pub enum Gate<'a> {
     Passed,
     /// These rows are worse, with their whole interval past the limit.
     Above(Vec<&'a Comparison>),
+    /// This doubt stands on these rows.
+    Doubted(Code, Vec<&'a Comparison>),
     /// These rows may lie on either side of the limit.
     Undecided(Vec<&'a Comparison>),
     /// A primary row is on one side only.
@@ -25,6 +27,11 @@ pub fn gate(report: &Report, limit: f64) -> Gate<'_> {
     let undecided: Vec<_> = primary().filter(|c| !is_short(c, limit)).collect();
     if !above.is_empty() {
         Gate::Above(above)
+    } else if let Some(doubt) = primary().find_map(|c| c.doubt) {
+        Gate::Doubted(
+            doubt,
+            primary().filter(|c| c.doubt == Some(doubt)).collect(),
+        )
     } else if !undecided.is_empty() {
         Gate::Undecided(undecided)
     } else if primary().next().is_none() {

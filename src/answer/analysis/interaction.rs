@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::cells::Cells;
 use super::clock::coarse_tick;
+use super::comparison::Comparison;
 use super::contrast::{Contrast, Counting, Reason};
 use super::pairs::Pair;
 use super::protection;
@@ -45,16 +46,32 @@ struct Square<'a> {
 pub fn interactions(
     data: &Dataset,
     cells: &Cells,
+    comparisons: &[Comparison],
     baseline: usize,
     margin: f64,
 ) -> Vec<Interaction> {
     if data.design != Design::Matrix {
         return Vec::new();
     }
+    let doubted = |c: &Comparison| Some(((c.pair.other, c.row_index), c.doubt?));
+    let doubted: HashMap<_, _> = comparisons.iter().filter_map(doubted).collect();
     let mut found = Vec::new();
     for square in squares(data, baseline) {
-        let rows = cells.of(square.steps[1].other);
-        found.extend(rows.filter_map(|(row, _)| interaction(data, cells, &square, row, margin)));
+        let [first, second] = square.steps;
+        found.extend(cells.of(second.other).filter_map(|(row, _)| {
+            let (mut found, mut contrast) = interaction(data, cells, &square, row, margin)?;
+            let corners = [first.other, second.baseline, second.other];
+            if let Some(&doubt) = corners
+                .iter()
+                .find_map(|&corner| doubted.get(&(corner, row)))
+            {
+                contrast.obstacle = contrast.obstacle.or(Reason::of_doubt(doubt));
+                if !found.warnings.contains(&doubt) {
+                    found.warnings.push(doubt);
+                }
+            }
+            Some((found, contrast))
+        }));
     }
     let tests = found.iter().map(|(found, contrast)| (&found.row, contrast));
     let outcomes = judge(&tests.collect::<Vec<_>>(), margin);

@@ -8,6 +8,8 @@ mod clock;
 mod compare;
 mod comparison;
 mod contrast;
+mod criteria;
+mod doubts;
 mod drift;
 mod findings;
 mod gate;
@@ -30,6 +32,7 @@ pub use baseline::find_baseline;
 pub use bill::Bill;
 pub use comparison::Comparison;
 pub use contrast::Reason;
+pub use criteria::Criteria;
 pub use drift::Controls;
 pub use findings::{Caveat, Pairing, ProvenIn, Report, Summary};
 pub use gate::{Gate, gate};
@@ -43,24 +46,33 @@ use cells::Cells;
 /// The version of the JSON report. Keys may be added within a version.
 const SCHEMA: u32 = 1;
 
-/// `baseline` indexes `data.variants`. Changes within `margin` (0.02 for 2%) are too small to matter.
-pub fn analyse(data: &Dataset, baseline: usize, margin: f64) -> Report {
+/// `baseline` indexes `data.variants`.
+pub fn analyse<'a>(data: &Dataset, baseline: usize, criteria: impl Into<Criteria<'a>>) -> Report {
+    let criteria = criteria.into();
     let cells = Cells::new(data, |_| true);
     let pairs = pairs::pairs(data, baseline);
-    let (groups, comparisons) = compare::compare(data, &cells, &pairs, margin);
+    let (groups, comparisons) = compare::compare(data, &cells, &pairs, criteria);
     let mut report = Report {
         schema: SCHEMA,
-        margin,
+        margin: criteria.margin,
         summaries: compare::summaries(data, &cells),
-        interactions: interaction::interactions(data, &cells, baseline, margin),
+        interactions: interaction::interactions(
+            data,
+            &cells,
+            &comparisons,
+            baseline,
+            criteria.margin,
+        ),
         bills: bill::bills(data, &cells, &comparisons),
         hosts: hosts::hosts(data, &pairs),
         unmatched: compare::unmatched(data, &cells, &pairs),
         warnings: Vec::new(),
+        trusted: Vec::new(),
         not_measured: compare::not_measured(data),
         comparisons,
         groups,
     };
     caveats::add(&mut report, data, &cells);
+    caveats::waive(&mut report, criteria.trusted);
     report
 }

@@ -1,6 +1,6 @@
 //! One host's file, reduced to what the fleet needs of it.
 
-use crate::answer::analysis::{self, Reason, Report, Summary};
+use crate::answer::analysis::{self, Criteria, Reason, Report, Summary};
 use crate::error::{Error, Result};
 use crate::host::HostState;
 use crate::record::{Dataset, Levels, import};
@@ -34,23 +34,27 @@ pub struct HostRun {
 
 impl HostFile {
     /// `baseline` is the user's `--baseline`.
-    pub fn parse(text: &str, baseline: Option<&str>, margin: f64) -> Result<Self> {
+    pub fn parse(text: &str, baseline: Option<&str>, criteria: Criteria) -> Result<Self> {
         let is_ours = !crate::record::results::is_results(text)
             && text.trim_start().starts_with('{')
             && text.contains("\"schema\"");
         if is_ours {
             return inspection(text).map(|state| Self::Inspection(Box::new(state)));
         }
-        Self::of(import::read(text)?, baseline, margin)
+        Self::of(import::read(text)?, baseline, criteria)
     }
 
-    pub(super) fn of(mut data: Dataset, baseline: Option<&str>, margin: f64) -> Result<Self> {
+    pub(super) fn of(
+        mut data: Dataset,
+        baseline: Option<&str>,
+        criteria: Criteria,
+    ) -> Result<Self> {
         if data.samples.is_empty() {
             return Err(Error::usage("it holds no complete round"));
         }
         let wanted = baseline.filter(|_| data.variants.len() > 1);
         let baseline = wanted.map_or(Ok(0), |wanted| analysis::find_baseline(&data, wanted))?;
-        let report = analysis::analyse(&data, baseline, margin);
+        let report = analysis::analyse(&data, baseline, criteria);
         data.samples = Vec::new();
         Ok(Self::Run(Box::new(HostRun {
             data,
@@ -92,7 +96,7 @@ impl HostRun {
         use Reason::{CoarseClock, Errors, Intermittent};
         let mut headlines = (self.report.comparisons.iter()).filter(|c| c.row.is_headline());
         let flawed = |reason| matches!(reason, Errors | Intermittent | CoarseClock);
-        headlines.any(|c| c.outcome.reason.is_some_and(flawed))
+        headlines.any(|c| c.doubt.is_some() || c.outcome.reason.is_some_and(flawed))
             || !self.report.not_measured.is_empty()
     }
 

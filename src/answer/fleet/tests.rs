@@ -8,7 +8,7 @@ fn costing(ratio: f64, rounds: u32) -> Result<HostFile> {
     add(&mut data, timed("syscall"), &times, rounds, 0.001);
     data.variants[0].host = host("6.1", State::Vulnerable);
     data.variants[1].host = host("6.1", State::Mitigated);
-    HostFile::of(data, None, 0.02)
+    HostFile::of(data, None, 0.02.into())
 }
 
 fn fleet(files: impl IntoIterator<Item = Result<HostFile>>) -> Fleet {
@@ -35,7 +35,7 @@ fn a_host_counts_once_however_many_rounds_it_ran() {
 
 #[test]
 fn a_breakdown_keeps_its_direction() {
-    let fleet = fleet([(); 2].map(|()| HostFile::of(breakdown(), None, 0.02)));
+    let fleet = fleet([(); 2].map(|()| HostFile::of(breakdown(), None, 0.02.into())));
     let rows = fleet.groups[0].reports[0].comparisons.iter();
     let calls = rows.filter(|c| c.row.workload == "syscall");
     let changes: Vec<f64> = calls

@@ -8,6 +8,7 @@ use super::blocks::CONTROL_MARK;
 use super::figures::{change, rough};
 use super::words::name;
 use crate::answer::analysis::{Controls, Report, Verdict};
+use crate::prose::list;
 use crate::record::{Code, Dataset};
 use bills::bills;
 use phrases::MOST;
@@ -115,6 +116,10 @@ fn qualifiers(report: &Report) -> Vec<String> {
         sentences.push(format!(
             "No {artificial} figure is a cost that this hardware pays."
         ));
+    }
+    if !report.trusted.is_empty() {
+        let waived = list(report.trusted.iter().map(|code| code.name()), 6);
+        sentences.push(format!("This is with {waived} waived by `--trust`."));
     }
     if raised(Code::HostDiffers) {
         sentences.push(

@@ -1,0 +1,24 @@
+//! What a check is given.
+
+use crate::answer::analysis::cells::Cell;
+use crate::answer::analysis::contrast::Contrast;
+use crate::answer::analysis::pairs::Pair;
+use crate::record::{Dataset, Row};
+
+/// One row under two variants, before it has a verdict.
+pub struct Case<'a> {
+    pub data: &'a Dataset,
+    pub pair: Pair,
+    pub row: &'a Row,
+    /// The baseline's values, and the other variant's.
+    pub sides: [&'a Cell; 2],
+    pub contrast: &'a Contrast,
+    pub margin: f64,
+}
+
+impl Case<'_> {
+    /// The baseline and the other variant, as a message names them.
+    pub fn names(&self) -> [String; 2] {
+        self.pair.names(self.data)
+    }
+}
