@@ -4,9 +4,11 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::{Data, OrderStatistics, Statistics};
 
 /// With fewer rounds than this, trimming leaves too few to judge the spread by.
-pub const TRIM_FROM: usize = 20;
+const TRIM_FROM: usize = 20;
 /// The share cut from each end.
 const TRIM: f64 = 0.2;
+/// From the median absolute deviation to a normal distribution's standard deviation.
+pub const NORMAL_MAD: f64 = 1.4826;
 /// Beyond this, t is normal to five digits and its quantile is slow to find.
 const MOST_FREEDOM: f64 = 1e5;
 
@@ -68,6 +70,22 @@ impl Estimate {
             pooled
         };
         Self::new(centre, variance.sqrt(), freedom)
+    }
+
+    /// From one group's centre to another's. A group of two or three may lie close by luck, so the
+    /// error is at least what the spread of both gives.
+    pub fn difference(from: &[f64], to: &[f64]) -> Option<Self> {
+        let (a, b) = (Self::paired(from)?, Self::paired(to)?);
+        let (m, n) = (from.len() as f64, to.len() as f64);
+        let freedom = a.freedom + b.freedom;
+        let variance =
+            (a.error.powi(2) * m * a.freedom + b.error.powi(2) * n * b.freedom) / freedom;
+        let pooled = (variance * (1.0 / m + 1.0 / n)).sqrt();
+        Self::new(
+            b.centre - a.centre,
+            a.error.hypot(b.error).max(pooled),
+            freedom,
+        )
     }
 
     fn new(centre: f64, error: f64, freedom: f64) -> Option<Self> {

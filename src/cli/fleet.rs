@@ -48,7 +48,7 @@ pub fn print(
         }
         Result::Ok(())
     })?;
-    let fleet = hosts.report(criteria.margin)?;
+    let fleet = hosts.report(criteria)?;
     output::print(&format.render(&fleet, || crate::report::fleet::view(&fleet))?)?;
     Ok(fleet)
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::output;
+use super::report::TrustFlag;
 use crate::agent::counters::{self, Counted, Meter};
 use crate::agent::process;
 use crate::answer::analysis;
@@ -50,6 +51,8 @@ pub struct PredictArgs {
     /// The variant to predict from. Factors left out take their first level
     #[arg(long, value_name = "FACTOR=LEVEL[,...]")]
     baseline: Option<String>,
+    #[command(flatten)]
+    trust: TrustFlag,
     /// How to print the prediction
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: Plain,
@@ -100,5 +103,5 @@ fn prices(args: &PredictArgs) -> Result<Prices> {
     let wanted = args.baseline.as_deref();
     let baseline = wanted.map_or(Ok(0), |wanted| analysis::find_baseline(&data, wanted))?;
     let names = crate::prose::join(args.results.iter().map(|path| path.display()), ", ");
-    Prices::of(&data, baseline).map_err(|error| error.at(names))
+    Prices::of(&data, baseline, &args.trust.codes).map_err(|error| error.at(names))
 }

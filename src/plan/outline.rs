@@ -36,6 +36,10 @@ impl Experiment {
     fn settings(&self) -> IndexMap<String, String> {
         let pin = (self.options.pin.as_ref()).map(|cpus| count(cpus.len(), "CPU"));
         let mut all = IndexMap::from([("--pin".to_owned(), pin.unwrap_or(UNSET.to_owned()))]);
+        if let Some(cpus) = &self.options.pin {
+            let cpus = Vec::from_iter(cpus.iter().map(usize::to_string));
+            all.insert("the CPU list of --pin".to_owned(), cpus.join(","));
+        }
         for spec in &self.workloads {
             for setting in spec.settings() {
                 let value = match spec.option(setting.key) {
@@ -52,6 +56,18 @@ impl Experiment {
                     format!("{} command", spec.name),
                     disguised(&words.join("\0")),
                 );
+                let line = |line: &Option<String>| line.as_deref().map(disguised);
+                for (flag, value) in [
+                    ("--setup", line(&custom.setup)),
+                    ("--prepare", line(&custom.prepare)),
+                    (
+                        "--drop-caches",
+                        custom.drop_caches.then(|| "set".to_owned()),
+                    ),
+                ] {
+                    let value = value.unwrap_or(UNSET.to_owned());
+                    all.insert(format!("{} {flag}", spec.name), value);
+                }
             }
         }
         all

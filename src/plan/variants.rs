@@ -10,12 +10,14 @@ const MOST: usize = 256;
 /// Every combination, or the `listed` ones with their gaps filled by first levels.
 pub fn list(factors: &[Factor], listed: &[Levels]) -> Result<Vec<Levels>> {
     let count = match listed.len() {
-        0 => factors.iter().fold(1, |count: usize, factor| {
-            count.saturating_mul(factor.levels.len())
+        0 => factors.iter().try_fold(1, |count: usize, factor| {
+            count.checked_mul(factor.levels.len())
         }),
-        count => count,
+        count => Some(count),
     };
-    if count > MOST {
+    if count.is_none_or(|count| count > MOST) {
+        let count = count.filter(|count| *count <= 1_000_000);
+        let count = count.map_or("over a million".to_owned(), |count| count.to_string());
         return Err(Error::usage(format!(
             "the experiment has {count} variants, and the limit is {MOST}"
         ))

@@ -82,6 +82,31 @@ pub struct Sample {
     pub boot: Option<u32>,
     /// The share of this run's requests or repeats that failed, 0 to 1.
     pub failed: f32,
+    pub origin: Origin,
+}
+
+/// Which of several pooled sources a sample is from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// A file that may have been put together in any way.
+    File(u16),
+    /// One invocation of spectax or hyperfine, which took its runs in one go.
+    Invocation(u16),
+}
+
+impl Default for Origin {
+    fn default() -> Self {
+        Self::File(0)
+    }
+}
+
+impl Origin {
+    /// Moves its number past those of `earlier` sources, and returns how many there are with it.
+    pub fn follow(&mut self, earlier: u16) -> u16 {
+        let (Self::File(number) | Self::Invocation(number)) = self;
+        *number = number.saturating_add(earlier);
+        number.saturating_add(1)
+    }
 }
 
 impl Dataset {

@@ -10,10 +10,10 @@ mod unit;
 mod warning;
 mod work;
 
-pub use dataset::{Dataset, Design, FactorInfo, MOST_FAILED, SIDE, Sample, Variant};
+pub use dataset::{Dataset, Design, FactorInfo, MOST_FAILED, Origin, SIDE, Sample, Variant};
 pub use levels::{Level, Levels, LevelsKey};
 pub use proof::Proof;
 pub use row::{Better, Row};
 pub use unit::Unit;
-pub use warning::{Code, Warning, with_subjects};
+pub use warning::{Code, OTHER_WORK, Warning, with_subjects};
 pub use work::{FailedChild, Missed, Outside, Printed, Transfers, Work};

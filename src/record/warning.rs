@@ -3,6 +3,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Levels;
 
+/// How a note begins that says in which setting pooled or compared files differ.
+pub const OTHER_WORK: &str = "The runs did different work";
+
 /// A warning's code. More may be added, and none is ever renamed.
 #[derive(
     Debug,
@@ -47,6 +50,8 @@ pub enum Code {
     LowerBound,
     /// Nothing in a table said which way is better, so lower was taken.
     GuessedDirection,
+    /// The change is no more than one invocation can differ from the next.
+    FewInvocations,
     /// The variants did other work: one has errors, a child that fails, or far less I/O.
     WorkDiffers,
     /// The work was done by a process that the factor did not reach.

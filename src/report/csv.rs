@@ -5,7 +5,9 @@ use std::borrow::Cow;
 use serde::Serialize;
 
 use crate::error::{Context, Result};
-use crate::record::import::table::spelling::{About, CAVEATS, COLUMNS, Column, heading, protect};
+use crate::record::import::table::spelling::{
+    About, CAVEATS, COLUMNS, Column, heading, origin_cell, protect,
+};
 use crate::record::{Better, Dataset, FactorInfo, Row, Sample, Variant};
 
 const ACTION: &str = "write the table";
@@ -13,8 +15,8 @@ const ACTION: &str = "write the table";
 pub fn render(data: &Dataset, baseline: usize) -> Result<String> {
     let first = baseline as u32;
     // The reader takes the order of variants and rows from where each first appears.
-    let mut samples: Vec<&Sample> = data.samples.iter().collect();
-    samples.sort_by_key(|sample| (sample.variant != first, sample.variant, sample.row));
+    let mut samples: Vec<(usize, &Sample)> = data.samples.iter().enumerate().collect();
+    samples.sort_by_key(|(_, sample)| (sample.variant != first, sample.variant, sample.row));
 
     let mut table = csv::Writer::from_writer(Vec::new());
     let factors = data.factors.iter().map(|factor| heading(&factor.name));
@@ -28,17 +30,17 @@ pub fn render(data: &Dataset, baseline: usize) -> Result<String> {
         factors: data.factors.clone(),
         warnings: data.warnings.clone(),
     })?;
-    for of_variant in samples.chunk_by(|a, b| a.variant == b.variant) {
-        let variant = &data.variants[of_variant[0].variant as usize];
+    for of_variant in samples.chunk_by(|a, b| a.1.variant == b.1.variant) {
+        let variant = &data.variants[of_variant[0].1.variant as usize];
         let mut host = variant.host.as_ref().map_or(Ok(String::new()), json)?;
         let level =
             |factor: &FactorInfo| variant.levels.get(&factor.name).map_or("".into(), protect);
         let levels: Vec<_> = data.factors.iter().map(level).collect();
-        for of_row in of_variant.chunk_by(|a, b| a.row == b.row) {
-            let row = &data.rows[of_row[0].row as usize];
+        for of_row in of_variant.chunk_by(|a, b| a.1.row == b.1.row) {
+            let row = &data.rows[of_row[0].1.row as usize];
             let caveats = caveats(data, variant, row);
             let proof = variant.states.get(&row.workload);
-            for sample in of_row {
+            for (order, sample) in of_row {
                 let cells = COLUMNS.map(|(column, _)| match column {
                     Column::Workload => protect(&row.workload),
                     Column::Metric => protect(&row.metric),
@@ -56,6 +58,8 @@ pub fn render(data: &Dataset, baseline: usize) -> Result<String> {
                     Column::State => proof.map_or("".into(), |proof| protect(&proof.0)),
                     Column::Host => std::mem::take(&mut host).into(),
                     Column::About => std::mem::take(&mut about).into(),
+                    Column::Order => number(Some(order)),
+                    Column::Origin => origin_cell(sample.origin).into(),
                 });
                 let line = levels.iter().chain(&cells).map(|cell| cell.as_bytes());
                 table.write_record(line).cannot(ACTION)?;

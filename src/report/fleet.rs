@@ -6,6 +6,7 @@ use crate::answer::analysis::{Comparison, Reason, Report, Summary};
 use crate::answer::fleet::{Fleet, Found, Group, Outlier};
 use crate::host::State;
 use crate::prose::{count, list};
+use crate::record::Code;
 use crate::report::figures::{cell, change, interval, values};
 use crate::report::{Block, Line, View, coded, grouped, name};
 
@@ -111,7 +112,7 @@ fn compared(c: &Comparison) -> Line {
     let remark = match c.outcome.reason {
         Some(Reason::SingleRun) => "1 host",
         Some(Reason::NoEffect) => "no effect",
-        _ => "",
+        _ => c.doubt.map_or("", Code::name),
     };
     Line {
         label: name(&c.row) + if c.row.control { " (control)" } else { "" },

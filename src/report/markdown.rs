@@ -1,10 +1,11 @@
 //! The report for a bug tracker: the answer first, then GitHub's tables.
 
-use super::view::{Block, Line, View};
-use super::words::spans;
+use super::view::{Block, Line, View, spans};
 use crate::prose::printable;
 
 pub fn render(view: &View) -> String {
+    let verbatim = view.has_backticks();
+    let prose = |text: &str| prose(text, verbatim);
     let mut parts = vec![prose(&view.conclusion) + "\n"];
     parts.push(
         view.hosts
@@ -53,7 +54,7 @@ fn verdict(line: &Line) -> String {
     }
 }
 
-fn prose(text: &str) -> String {
+fn prose(text: &str, verbatim: bool) -> String {
     let span = |(code, text): (bool, String)| {
         if code {
             format!("`{text}`")
@@ -61,13 +62,21 @@ fn prose(text: &str) -> String {
             escape(&text)
         }
     };
-    spans(text).into_iter().map(span).collect()
+    spans(text, verbatim).into_iter().map(span).collect()
 }
 
 pub(super) fn escape(text: &str) -> String {
     let mut escaped = String::new();
-    for c in printable(text).chars() {
+    let text = printable(text);
+    let mut chars = text.chars().peekable();
+    while let Some(c) = chars.next() {
         match c {
+            // A tracker finds @names after it has undone escapes. Only code calls nobody.
+            '@' if chars.peek().is_some_and(char::is_ascii_alphanumeric) => {
+                let in_name = |c: &char| c.is_ascii_alphanumeric() || "@-_/".contains(*c);
+                let name = String::from_iter(std::iter::from_fn(|| chars.next_if(in_name)));
+                escaped += &format!("`@{name}`");
+            }
             '<' => escaped += "&lt;",
             '>' => escaped += "&gt;",
             '&' => escaped += "&amp;",

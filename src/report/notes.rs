@@ -8,7 +8,7 @@ use super::view::Block;
 use super::words::{name, reason};
 use crate::answer::analysis::{Comparison, Reason, Report, Verdict};
 use crate::prose::list;
-use crate::record::{Dataset, Design};
+use crate::record::{Code, Dataset, Design};
 
 #[rustfmt::skip]
 const COLUMNS: [(&str, &str); 3] = [
@@ -61,7 +61,11 @@ fn key(report: &Report, blocks: &[Block]) -> IndexSet<String> {
     let has = |column: &str| blocks.iter().any(|b| b.columns.iter().any(|c| c == column));
     let columns = COLUMNS.iter().filter(|(column, _)| has(column));
     key.extend(columns.map(|(column, meaning)| format!("{column}: {meaning}.")));
-    if report.bills.iter().any(|bill| bill.remainder.is_some()) {
+    if report
+        .bills
+        .iter()
+        .any(|bill| bill.items.iter().any(|item| item.share.is_some()))
+    {
         key.insert(
             "share: of the time that all mitigations add. What switching off no single one wins \
              back shows only in combination; below zero, they overlap."
@@ -85,11 +89,14 @@ fn spikes(report: &Report) -> Option<String> {
         let (mean, trimmed) = (c.outcome.mean_change?, c.outcome.change?);
         let large = ((1.0 + mean) / (1.0 + trimmed) - 1.0).abs() > report.margin
             || c.outcome.reason == Some(Reason::Intermittent);
+        // Its warning gives both figures, or it has a graver doubt.
+        let large = large && c.doubt.is_none() && !c.warnings.contains(&Code::RareCost);
         let variant = c.other.levels.apart_from(&c.baseline.levels);
         large.then(|| format!("{} for {} ({variant})", change(mean), name(&c.row)))
     });
     let means = list(means, 3);
-    (!means.is_empty()).then(|| format!("Counting the outlying rounds too, the change is {means}."))
+    (!means.is_empty())
+        .then(|| format!("Counting the outlying runs too, the mean changes by {means}."))
 }
 
 /// A cost is never shown without what the protection is for.

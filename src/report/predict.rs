@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use crate::answer::predict::{Forecast, Part, Prediction, Source};
+use crate::answer::predict::{EACH_SIDE, Forecast, PLACEHOLDER, Part, Prediction, Source};
 use crate::host::HostState;
 use crate::prose::printable;
 use crate::quantity::about;
 use crate::record::{Code, Unit};
 use crate::report::figures::{cell, change, interval, rough, values};
 use crate::report::{Block, Line, View, coded};
+
+const UNCLEAR: &str = "unclear";
 
 pub fn view(forecast: &Forecast, host: &HostState) -> View {
     let [resident] = values([forecast.resident], &Unit::Bytes);
@@ -34,7 +36,16 @@ pub fn view(forecast: &Forecast, host: &HostState) -> View {
 pub fn checks(forecast: &Forecast) -> String {
     let line = |prediction: &Prediction| format!("    {}\n", printable(&prediction.check));
     let commands: String = forecast.predictions.iter().map(line).collect();
-    format!("\nTo measure it:\n\n{commands}")
+    let how = [
+        (PLACEHOLDER, ", with a command that does this work and ends"),
+        (
+            EACH_SIDE,
+            ", on each side of the change, for `spectax compare`",
+        ),
+    ];
+    let how = how.iter().filter(|(word, _)| commands.contains(word));
+    let how: String = how.map(|(_, clause)| *clause).collect();
+    format!("\nTo measure it{how}:\n\n{commands}")
 }
 
 fn subject(forecast: &Forecast) -> &str {
@@ -49,7 +60,11 @@ fn block(prediction: &Prediction) -> Block {
     };
     let part = |part: &Part| {
         let figure = |value: Option<f64>, unit| cell(value, |v| values([v], &unit).concat());
-        let share = part.rate.map(|_| change(part.change)).unwrap_or_default();
+        let share = match (part.rate, part.cost) {
+            (None, _) => String::new(),
+            (_, None) => UNCLEAR.to_owned(),
+            _ => change(part.change),
+        };
         let cost = figure(part.cost, Unit::Seconds).replace('-', "−");
         let rate = figure(part.rate, Unit::PerSecond);
         let range = cell(part.interval, interval);
@@ -58,7 +73,7 @@ fn block(prediction: &Prediction) -> Block {
     let total = [
         String::new(),
         String::new(),
-        change(prediction.change),
+        prediction.change.map_or(UNCLEAR.to_owned(), change),
         cell(prediction.interval, interval),
     ];
     let lines = prediction
@@ -88,16 +103,22 @@ fn sentences(forecast: &Forecast, prediction: &Prediction) -> String {
         .iter()
         .filter(|code| prediction.warnings.contains(code));
     let marks: String = marks.map(|code| format!(" ({})", code.name())).collect();
+    let (name, subject, cpu) = (&prediction.names[1], subject(forecast), &prediction.cpu);
+    let (Some(by), Some(cpu_after)) = (prediction.change, cpu.after) else {
+        return format!(
+            "The unit costs cannot tell what {name}{marks} does to the CPU time of {subject}. \
+             Measure them again, with more rounds."
+        );
+    };
     let bound = if prediction.lower_bound {
         ", as a lower bound"
     } else {
         ""
     };
     let range = cell(prediction.interval, |ends| format!(" ({})", interval(ends)));
-    let cost = change(prediction.change) + &range + bound;
-    let (name, subject, cpu) = (&prediction.names[1], subject(forecast), &prediction.cpu);
+    let cost = change(by) + &range + bound;
     let whole = forecast.program.as_ref().map_or("all CPUs", |_| "a CPU");
-    let (before, after) = (rough(cpu.before), rough(cpu.after));
+    let (before, after) = (rough(cpu.before), rough(cpu_after));
     let range = |[low, high]: [f64; 2]| format!(" ({} … {})", rough(low), rough(high));
     let range = cell(cpu.interval, range);
     let mut effect = if prediction.already_paid {
@@ -110,8 +131,8 @@ fn sentences(forecast: &Forecast, prediction: &Prediction) -> String {
         )
     };
     // More than one CPU may be at hand for a process that uses more than one already.
-    if cpu.after > 1.0 && cpu.before < 1.05 && !prediction.already_paid {
-        let lost = rough(1.0 - cpu.before.max(1.0) / cpu.after);
+    if cpu_after > 1.0 && cpu.before < 1.05 && !prediction.already_paid {
+        let lost = rough(1.0 - cpu.before.max(1.0) / cpu_after);
         effect += &format!(" With no more than {whole}, it would do {lost} less work.");
     }
     let Some(limit) = forecast.limit else {

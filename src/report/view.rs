@@ -5,6 +5,7 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 
 use crate::answer::analysis::{Caveat, Judgement};
+use crate::prose::printable;
 
 pub struct View {
     /// The machine or machines.
@@ -49,6 +50,32 @@ pub fn grouped<K: Hash + Eq, T>(items: impl IntoIterator<Item = (K, T)>) -> Inde
 
 pub fn coded(warning: &Caveat) -> (&'static str, String) {
     (warning.code.name(), warning.message.clone())
+}
+
+impl View {
+    /// Whether a user's name holds a backtick. In a sentence it could not be told from ours.
+    pub fn has_backticks(&self) -> bool {
+        let tables = self.blocks.iter().flat_map(|block| {
+            let labels = block.lines.iter().map(|line| &line.label);
+            labels.chain(&block.columns).chain([&block.title])
+        });
+        tables.chain(&self.hosts).any(|name| name.contains('`'))
+    }
+}
+
+/// Printable prose in pieces, of which those that stood between backticks are marked as code.
+/// With `verbatim`, or where the backticks are not set as we set them, all of it is text.
+pub fn spans(prose: &str, verbatim: bool) -> Vec<(bool, String)> {
+    let prose = printable(&prose.replace('\n', " "));
+    let pieces = Vec::from_iter(prose.split('`'));
+    let in_word = |pair: &[&str]| pair.len() == 2 && pair[0].ends_with(|c| !" (".contains(c));
+    if verbatim || pieces.len() % 2 == 0 || prose.contains("``") || pieces.chunks(2).any(in_word) {
+        return vec![(false, prose)];
+    }
+    let marked = pieces.iter().enumerate();
+    marked
+        .map(|(index, piece)| (index % 2 == 1, (*piece).to_owned()))
+        .collect()
 }
 
 impl Block {

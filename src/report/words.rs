@@ -1,7 +1,6 @@
 //! What a report calls its rows, variants and reasons.
 
 use crate::answer::analysis::{Judgement, Reason};
-use crate::prose::printable;
 use crate::record::{Dataset, Design, Levels, Row};
 
 /// Metrics whose name adds nothing to their workload's.
@@ -56,7 +55,7 @@ pub fn reason(outcome: &Judgement) -> Option<(String, &'static str)> {
         ),
         Reason::Intermittent => (
             "spikes",
-            "some rounds lie far from the rest, and move the plain mean past the margin",
+            "some runs lie far from the rest, and the mean may differ from a typical run",
         ),
         Reason::WorkDiffers => ("other work", "the two sides did not do the same work"),
         Reason::OutOfReach => ("not reached", "the factor did not reach the work"),
@@ -66,6 +65,10 @@ pub fn reason(outcome: &Judgement) -> Option<(String, &'static str)> {
             "the rounds that are left may not be a fair sample",
         ),
         Reason::CarryOver => ("carry-over", "a run depends on which variant ran before it"),
+        Reason::FewInvocations => (
+            "drift",
+            "one invocation can differ from the next by as much",
+        ),
         Reason::TooWide => (
             "too wide",
             "the interval holds both no change and one that matters",
@@ -81,16 +84,4 @@ pub fn reason(outcome: &Judgement) -> Option<(String, &'static str)> {
         _ => format!("n≈{rounds}"),
     });
     Some((needed.unwrap_or_else(|| brief.to_owned()), clause))
-}
-
-/// Printable prose in pieces, of which those that stood between backticks are marked as code.
-pub fn spans(prose: &str) -> Vec<(bool, String)> {
-    let prose = printable(&prose.replace('\n', " "));
-    if prose.matches('`').count() % 2 == 1 || prose.contains("``") {
-        return vec![(false, prose)];
-    }
-    let pieces = prose.split('`').enumerate();
-    pieces
-        .map(|(index, piece)| (index % 2 == 1, piece.to_owned()))
-        .collect()
 }

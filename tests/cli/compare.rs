@@ -169,3 +169,48 @@ fn three_sides_a_chosen_baseline_and_a_lone_row() {
         .prints("not compared: gone");
     sandbox.run("compare a.csv").exits(2);
 }
+
+#[test]
+fn a_small_change_needs_several_invocations_a_side() {
+    let sandbox = Sandbox::new();
+    for (side, time) in [("old", 1.0), ("new", 1.05)] {
+        for number in 0..4 {
+            let time = time * (1.0 + 0.004 * f64::from(number));
+            let times = Vec::from_iter((0..20).map(|run| time + 1e-4 * f64::from(run)));
+            let export = json!({"results": [{"command": "job", "mean": time, "times": times}]});
+            sandbox.write(&format!("hyperfine-{side}/{number}"), export.to_string());
+            sandbox.write(&format!("spectax-{side}/{number}"), results("6.1", 1, time));
+        }
+    }
+    for tool in ["hyperfine", "spectax"] {
+        let one = format!("compare {tool}-old/0 {tool}-new/0");
+        sandbox.write("t.csv", sandbox.run(&format!("{one} --format csv")).stdout);
+        for command in [one.as_str(), "report t.csv"] {
+            let report = valid(sandbox.run(&format!("{command} --format json")));
+            assert_eq!(report["comparisons"][0]["reason"], "few-invocations");
+            assert!(
+                warning(&report, "few-invocations")
+                    .unwrap()
+                    .contains("Alternate")
+            );
+        }
+        sandbox.run(&format!("{one} --fail-above 2%")).exits(4);
+        sandbox.run(&format!("{one} --fail-above 8%")).exits(0);
+        sandbox
+            .run(&format!("compare {tool}-old {tool}-new --fail-above 2%"))
+            .exits(1);
+    }
+}
+
+#[test]
+fn another_hook_is_pointed_out_in_the_answer() {
+    let sandbox = Sandbox::new();
+    sandbox.run("run --rounds 2 -o a -- true").exits(0);
+    sandbox
+        .run("run --rounds 2 -o b --prepare : -- true")
+        .exits(0);
+    let compared = sandbox.run("compare a b --format markdown");
+    compared
+        .prints("true --prepare was unset and")
+        .prints("not set up alike");
+}

@@ -4,6 +4,7 @@
 mod boot_model;
 mod compare;
 mod docs;
+mod doubts;
 mod experiment;
 mod fake_root;
 mod faults;

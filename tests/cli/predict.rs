@@ -133,6 +133,33 @@ fn counts_the_threads_of_a_process_s_children() {
 }
 
 #[test]
+fn calls_in_bursts_are_counted_or_warned_of() {
+    let bursts = "python3 -c '
+import os, time
+print(flush=True)
+while True:
+    until = time.monotonic() + 0.9
+    while time.monotonic() < until: pass
+    for _ in range(30000): os.getppid()
+'";
+    let (sandbox, caller) = (priced(), Running::start(bursts));
+    let pid = caller.0.id();
+    let arguments = format!("predict costs.csv --pid {pid} --time 2s --format json");
+    let forecast = sandbox.run(&arguments).fits("predict");
+    let warned = !counted_all(&forecast) || forecast["warnings"].to_string().contains("bursts");
+    let calls = number(&forecast["rates"]["syscalls"]);
+    assert!(warned || (10e3..50e3).contains(&calls), "{forecast:#}");
+}
+
+#[test]
+fn a_command_that_had_to_be_ended_is_not_given_to_run() {
+    let ran = priced().run("predict costs.csv --time 300ms -- sha1sum /dev/zero");
+    ran.exits(0)
+        .prints("does this work and ends")
+        .prints("-- YOUR-BENCHMARK");
+}
+
+#[test]
 fn counts_a_command_and_carries_the_simulation_through() {
     let sandbox = Sandbox::new();
     sandbox

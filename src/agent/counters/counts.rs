@@ -24,7 +24,7 @@ pub struct Counts {
 }
 
 impl Counts {
-    fn zip(self, other: Self, join: impl Fn(f64, f64) -> f64) -> Self {
+    pub(super) fn zip(self, other: Self, join: impl Fn(f64, f64) -> f64) -> Self {
         Self {
             cpu: join(self.cpu, other.cpu),
             user: join(self.user, other.user),
@@ -69,6 +69,10 @@ pub struct Usage {
     pub doubt: f64,
     /// Why `syscalls` holds only reads and writes, and what would allow more.
     pub partial: Option<String>,
+    /// Its calls come in bursts, which the windows that counted them may have missed.
+    pub bursts: bool,
+    /// It is a command that came to its end.
+    pub ended: bool,
     /// Bytes.
     pub resident: f64,
     /// It runs under a seccomp filter.

@@ -30,6 +30,7 @@ impl Member {
         let mut member = Self {
             own: Counts {
                 cpu: stat.exact_cpu(),
+                system: stat.own.system,
                 faults: stat.own.faults,
                 ..Counts::default()
             },

@@ -1,7 +1,8 @@
 //! How often a process, a command or the whole machine enters the kernel, seen from outside.
 //!
-//! Only a tracepoint counts system calls, and it slows each one on the machine. So it is open in
-//! short windows, and all else is read from `/proc` in the quiet stretches between them.
+//! Only a tracepoint counts system calls, and it slows each one. It stays open while the calls are
+//! few or come in bursts, which windows would miss. For a steady stream it is open in short windows,
+//! and all else is read from `/proc` in the quiet stretches between them.
 
 mod counts;
 mod family;
@@ -16,7 +17,7 @@ pub use watched::Counted;
 
 use crate::error::{Error, Result};
 use crate::{quantity, random};
-use perf::Tracepoint;
+use perf::{Counters, Tracepoint};
 use tally::{Tally, Window};
 use watched::{CountsAt, Watched};
 
@@ -28,6 +29,12 @@ const WINDOWS_IN_QUIET: u32 = 9;
 /// taken more than this share of it: then too much would rest on subtracting that.
 const BEARABLE_SHARE: f64 = 0.25;
 const OPENING: f64 = 0.1;
+
+/// What runs already is counted throughout, until counting has taken over `DEAR_SHARE` of
+/// `STEADY_WINDOWS` windows in a row, or `BURSTS_SHARE` of the whole watch.
+const DEAR_SHARE: f64 = 0.01;
+const STEADY_WINDOWS: u32 = 4;
+const BURSTS_SHARE: f64 = 0.1;
 
 /// A time to watch for, as the user typed it. The kernel gives CPU time in hundredths of a second.
 pub fn watch_time(text: &str) -> Result<Duration> {
@@ -53,7 +60,7 @@ impl Meter {
         if let Counted::System = subject {
             tracepoint = tracepoint.and_then(Tracepoint::for_system);
         }
-        let opening = match (&subject, &tracepoint) {
+        let mut opening = match (&subject, &tracepoint) {
             (Counted::Command(_), Ok(found)) => Some(found.on_next_exec().map_err(Error::failed)?),
             _ => None,
         };
@@ -61,10 +68,27 @@ impl Meter {
         let (mut watched, mut before) = Watched::start(subject, tracepoint.is_ok())?;
         let (start, end) = (before.at, before.at + time);
         let mut tally = Tally::new(own_cost, watched.is_system());
+        let is_command = opening.is_some();
+        if let (None, Ok(found)) = (&opening, &tracepoint) {
+            match open(found, &watched, &before) {
+                Ok(counters) => opening = Some(counters),
+                Err(why) => tracepoint = Err(why),
+            }
+            before = watched.snapshot()?;
+        }
         if let Some(mut counters) = opening {
-            while !watched.pause(QUIET / WINDOWS_IN_QUIET, end)? {
+            let step = QUIET.min(time / 4) / WINDOWS_IN_QUIET;
+            let (mut spent, mut dear) = (0.0, 0);
+            while !watched.pause(step, end)? {
                 let so_far = counters.read();
-                if so_far.cpu > OPENING && so_far.calls * own_cost > BEARABLE_SHARE * so_far.cpu {
+                let last = std::mem::replace(&mut spent, so_far.calls * own_cost);
+                let is_dear = spent - last > DEAR_SHARE * step.as_secs_f64();
+                dear = if is_dear { dear + 1 } else { 0 };
+                let is_unbearable = match is_command {
+                    true => so_far.cpu > OPENING && spent > BEARABLE_SHARE * so_far.cpu,
+                    false => dear >= STEADY_WINDOWS || spent > BURSTS_SHARE * time.as_secs_f64(),
+                };
+                if is_unbearable {
                     break;
                 }
             }
@@ -110,6 +134,13 @@ impl Meter {
     }
 }
 
+fn open(tracepoint: &Tracepoint, watched: &Watched, now: &CountsAt) -> Result<Counters, String> {
+    match watched.is_system() {
+        true => tracepoint.on_cpus(&now.machine.cpus),
+        false => tracepoint.on_threads(&now.family.threads()),
+    }
+}
+
 /// Counts for `length`. Also returns the snapshot that starts the next quiet stretch.
 fn window(
     tracepoint: &Tracepoint,
@@ -117,11 +148,7 @@ fn window(
     before: &CountsAt,
     length: Duration,
 ) -> Result<Result<(Window, CountsAt), String>> {
-    let opened = match watched.is_system() {
-        true => tracepoint.on_cpus(&before.machine.cpus),
-        false => tracepoint.on_threads(&before.family.threads()),
-    };
-    let mut counters = match opened {
+    let mut counters = match open(tracepoint, watched, before) {
         Ok(counters) => counters,
         Err(why) => return Ok(Err(why)),
     };

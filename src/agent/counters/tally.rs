@@ -1,16 +1,20 @@
 //! From windows and quiet stretches to the rates that hold when nobody counts. No I/O.
 
 use super::{Counts, Usage};
-use crate::estimate::Estimate;
+use crate::estimate::{Estimate, median};
 
 /// Reads and writes stand for all calls where they are this share of them.
 const TELLING_TRANSFERS: f64 = 0.25;
-/// With less CPU time than this after its opening, a command is judged by the opening alone.
-const ENOUGH_QUIET: f64 = 0.05;
 /// How far the counter's cost in a real program may lie from that in a null call.
 const COST_DOUBT: f64 = 0.3;
 /// The most of a window's CPU time that is put down to the counter.
 const MOST_OWN: f64 = 0.9;
+
+/// Calls come in bursts if the count of one time is this many times that of the others.
+const UNEVEN: f64 = 3.0;
+/// Or if a quiet stretch has that many times the usual kernel time, and this many seconds more.
+/// The kernel gives it in hundredths.
+const BURST_SECONDS: f64 = 0.035;
 
 /// A time in which system calls were counted.
 #[derive(Debug, Clone, Copy, Default)]
@@ -37,10 +41,12 @@ pub struct Tally {
     own_cost: f64,
     /// CPU time in a window is known only to a timer tick.
     coarse: bool,
-    /// The start of a command, which is often all of it.
+    /// The start of the watch, which is often all of it.
     opening: Option<(Window, Stretch)>,
     windows: Vec<Window>,
     quiet: Stretch,
+    /// The length and the kernel time of each quiet stretch.
+    kernel_times: Vec<(f64, f64)>,
 }
 
 impl Tally {
@@ -67,6 +73,7 @@ impl Tally {
     }
 
     pub fn quiet(&mut self, stretch: Stretch) {
+        (self.kernel_times).push((stretch.seconds, stretch.counts.system));
         self.quiet = Stretch {
             seconds: self.quiet.seconds + stretch.seconds,
             counts: self.quiet.counts.plus(stretch.counts),
@@ -84,17 +91,48 @@ impl Tally {
 
     pub fn usage(&self) -> Usage {
         let mut usage = match self.opening {
-            Some((window, stretch)) if self.quiet.counts.cpu < ENOUGH_QUIET => {
+            Some((window, stretch)) if self.quiet.seconds == 0.0 => {
                 self.counted_throughout(window, stretch)
             }
-            Some((window, _)) if self.windows.iter().all(|window| window.calls == 0.0) => {
-                self.sampled(&[window])
-            }
-            _ => self.sampled(&self.windows),
+            Some((window, stretch)) => self.after_opening(window, stretch),
+            None => self.sampled(&self.windows),
         };
         usage.syscalls = usage.syscalls.max(usage.per_second.transfers);
         usage.resident = self.quiet.resident;
         usage
+    }
+
+    /// The opening and the sampled rest, each for its share of the time.
+    fn after_opening(&self, window: Window, stretch: Stretch) -> Usage {
+        let first = self.counted_throughout(window, stretch);
+        let rest = match self.windows.is_empty() {
+            true => self.sampled(&[window]),
+            false => self.sampled(&self.windows),
+        };
+        let later = self.quiet.seconds + self.windows.iter().map(|w| w.seconds).sum::<f64>();
+        let share = stretch.seconds / (stretch.seconds + later);
+        let mix = |first: f64, rest: f64| share * first + (1.0 - share) * rest;
+        let syscalls = mix(first.syscalls, rest.syscalls);
+        let unsure = mix(first.syscalls * first.doubt, rest.syscalls * rest.doubt);
+        Usage {
+            per_second: first.per_second.zip(rest.per_second, mix),
+            syscalls,
+            doubt: unsure / syscalls.max(1e-9),
+            bursts: share * first.syscalls > UNEVEN * (1.0 - share) * rest.syscalls && share < 0.5
+                || self.is_uneven(),
+            ..Usage::default()
+        }
+    }
+
+    /// Whether one window holds most of the calls, or one quiet stretch far more kernel time.
+    fn is_uneven(&self) -> bool {
+        let calls = || self.windows.iter().map(|window| window.calls);
+        let most = calls().fold(0.0, f64::max);
+        let usual = median((self.kernel_times.iter()).map(|(seconds, kernel)| kernel / seconds));
+        let is_burst =
+            |(seconds, kernel): &(f64, f64)| *kernel > UNEVEN * usual * seconds + BURST_SECONDS;
+        (self.windows.len() > 2 && most > UNEVEN * (calls().sum::<f64>() - most))
+            || self.kernel_times.iter().any(is_burst)
     }
 
     /// The share of `cpu` that counting `calls` took.
@@ -234,6 +272,36 @@ mod tests {
             let usage = tally.usage();
             assert!((usage.syscalls / 4e6 - 1.0).abs() < 1e-6, "{usage:?}");
             assert_eq!(usage.per_second.cpu, 1.0);
+        }
+    }
+
+    #[test]
+    fn bursts_are_told_from_a_steady_stream() {
+        // The calls in each window, as shares of the opening's, and each quiet stretch's kernel time.
+        for (calls, kernel, bursts) in [
+            ([1.0; 4], [0.4; 4], false),
+            ([0.0; 4], [0.0; 4], true),
+            ([0.1, 0.1, 2.0, 0.1], [0.0; 4], true),
+            ([1.0; 4], [0.01, 0.2, 0.01, 0.01], true),
+        ] {
+            let (window, mut stretch) = saturated(0.0);
+            let mut tally = Tally::new(500e-9, false);
+            tally.opened(
+                window,
+                Stretch {
+                    seconds: 0.05,
+                    ..stretch
+                },
+            );
+            for (share, kernel) in calls.into_iter().zip(kernel) {
+                stretch.counts.system = kernel;
+                tally.quiet(stretch);
+                tally.window(Window {
+                    calls: share * window.calls,
+                    ..window
+                });
+            }
+            assert_eq!(tally.usage().bursts, bursts, "{calls:?} {kernel:?}");
         }
     }
 

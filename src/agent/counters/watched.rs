@@ -163,8 +163,9 @@ impl Watched {
         }
     }
 
-    pub fn finish(self, counted: Usage) -> Usage {
+    pub fn finish(mut self, counted: Usage) -> Usage {
         Usage {
+            ended: self.has_ended().is_ok_and(|ended| ended),
             program: self.known.program,
             cpus: self.known.cpus,
             filtered: self.known.filtered,

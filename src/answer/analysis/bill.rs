@@ -14,6 +14,9 @@ use crate::estimate::{Estimate, mean};
 use crate::host::mitigation::ALL_MITIGATIONS;
 use crate::record::{Better, Dataset, Design, Row};
 
+/// A share that may be off by more than this is no finding.
+const WIDEST_SHARE: f64 = 0.5;
+
 /// What the default boot's mitigations cost one primary metric, one by one.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Bill {
@@ -37,7 +40,7 @@ pub struct Item {
     pub gives_up: Option<String>,
     #[serde(flatten)]
     pub outcome: Judgement,
-    /// Null unless the total is `worse`.
+    /// Null unless the total is `worse`, the item has a verdict, and the data pin the share down.
     pub share: Option<Share>,
     /// Into `Report::comparisons`.
     #[serde(skip)]
@@ -96,8 +99,11 @@ fn share_out(bill: &mut Bill, cells: &Cells, comparisons: &[Comparison]) -> Opti
     let mut sides: Vec<&Cell> = vec![cells.get(first.pair.other, first.row_index)?];
     for item in [total].into_iter().chain(&bill.items) {
         let comparison = &comparisons[item.comparison];
-        // Failed or zero readings have no time to share out.
-        comparison.outcome.interval?;
+        // Failed, zero or doubted readings have no time to share out.
+        comparison
+            .outcome
+            .interval
+            .filter(|_| comparison.doubt.is_none())?;
         sides.push(cells.get(comparison.pair.baseline, comparison.row_index)?);
     }
     let time = |value: f64| match bill.row.better {
@@ -110,8 +116,10 @@ fn share_out(bill: &mut Bill, cells: &Cells, comparisons: &[Comparison]) -> Opti
         values[1..].iter().map(saved).collect()
     });
     for (index, item) in bill.items.iter_mut().enumerate() {
-        item.share = share(&savings, |saved| saved[index + 1]);
+        item.share = share(&savings, |saved| saved[index + 1])
+            .filter(|_| item.outcome.verdict != Verdict::Unclear);
     }
+    bill.items.iter().find_map(|item| item.share)?;
     share(&savings, |saved| saved[0] - saved[1..].iter().sum::<f64>())
 }
 
@@ -122,7 +130,7 @@ fn share(savings: &[Vec<f64>], part: impl Fn(&[f64]) -> f64) -> Option<Share> {
     let value = mean(&each(&part)) / whole;
     let residuals = each(&|saved| (part(saved) - value * saved[0]) / whole);
     let half = Estimate::mean(&residuals)?.half_width();
-    Some(Share {
+    (half <= WIDEST_SHARE).then_some(Share {
         value,
         interval: [value - half, value + half],
     })

@@ -25,6 +25,10 @@ const SINGLE_BOOT: &str = "The sides differ in what only a boot can change, and 
 const UNPAIRED: &str = "The sides were not measured in shuffled pairs, so whatever else changed \
     between them counts as part of the change, and the intervals may be too narrow. `spectax run` \
     interleaves them.";
+const FEW_INVOCATIONS: &str = "The runs of one invocation cannot show how far the next one would \
+    lie, so a change under 10% may be the machine's drift. Alternate between the sides (before, \
+    after, before, after), five times or more, each into a new file, and give `compare` a folder \
+    for each side. Or let `spectax run --vary` interleave them.";
 
 pub fn add(report: &mut Report, data: &Dataset, cells: &Cells) {
     let doubts = report.groups.iter().flat_map(|group| &group.doubts);
@@ -58,6 +62,9 @@ pub fn add(report: &mut Report, data: &Dataset, cells: &Cells) {
                 c.contrast.obstacle == Some(reason)
             });
         }
+        raise(Code::FewInvocations, FEW_INVOCATIONS.into(), &|c| {
+            c.row.is_headline() && c.outcome.reason == Some(Reason::FewInvocations)
+        });
         raise(Code::Unpaired, UNPAIRED.into(), &unpaired);
         if let Some(message) = host_differs(data, pair) {
             raise(Code::HostDiffers, message, &|_| true);
@@ -84,6 +91,11 @@ pub fn waive(report: &mut Report, trusted: &[Code]) {
         if !report.trusted.contains(&caveat.code) {
             report.trusted.push(caveat.code);
         }
+    }
+    // Strays too few for a warning would have withheld a verdict too.
+    let strays = |c: &Comparison| c.contrast.tail.is_some() && c.contrast.trusts_tail;
+    if report.comparisons.iter().any(strays) && !report.trusted.contains(&Code::RareCost) {
+        report.trusted.push(Code::RareCost);
     }
 }
 

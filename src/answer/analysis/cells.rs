@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::estimate::median;
+use crate::estimate::{mean, median};
 use crate::record::{Dataset, MOST_FAILED, Row, Sample};
 
 /// One variant's values of one row.
@@ -11,6 +11,8 @@ pub struct Cell {
     /// One for each round, in their order; or one for each run, where there are no rounds.
     pub samples: Vec<Sample>,
     pub has_rounds: bool,
+    /// One for each of `samples`, or none where the order of the runs is not known.
+    pub turns: Vec<Turn>,
     pub median: f64,
     /// The largest share that failed in any one run.
     pub failed: f32,
@@ -20,8 +22,38 @@ pub struct Cell {
     pub all_failed: bool,
 }
 
+/// Where a run stood among those of its row.
+#[derive(Debug, Clone, Copy)]
+pub struct Turn {
+    /// In its round, from 0.
+    pub place: u16,
+    /// The variant that ran before it, in this round or the last.
+    pub after: Option<u16>,
+}
+
+/// Follows one row's samples. They are in the order of the runs only if their rounds never go back.
+#[derive(Clone, Default)]
+struct Sequence {
+    last: Option<(Sample, Turn)>,
+    broken: bool,
+}
+
+impl Sequence {
+    fn turn(&mut self, sample: &Sample) -> Option<Turn> {
+        let last = self.last.as_ref();
+        self.broken |= sample.round.is_none() || last.is_some_and(|l| l.0.round > sample.round);
+        let same_round = last.filter(|(last, _)| last.round == sample.round);
+        let turn = Turn {
+            place: same_round.map_or(0, |(_, turn)| turn.place.saturating_add(1)),
+            after: last.and_then(|(last, _)| last.variant.try_into().ok()),
+        };
+        self.last = Some((*sample, turn));
+        (!self.broken).then_some(turn)
+    }
+}
+
 impl Cell {
-    fn new(mut samples: Vec<Sample>) -> Self {
+    fn new(mut samples: Vec<Sample>, mut turns: Vec<Turn>) -> Self {
         let failed = samples.iter().map(|s| s.failed).fold(0.0, f32::max);
         let all_failed = samples.iter().all(|s| s.failed > MOST_FAILED);
         let runs = samples.len();
@@ -29,12 +61,17 @@ impl Cell {
         let left_out = runs - samples.len();
         let has_rounds = samples.iter().all(|s| s.round.is_some());
         if has_rounds && !samples.is_sorted_by(|a, b| a.round < b.round) {
-            samples = one_for_each(samples, |s| s.round);
+            // The mean, because a cost that strikes now and then is still a cost.
+            samples = one_for_each(samples, |s| s.round, mean);
+        }
+        if samples.len() != runs || turns.len() != runs {
+            turns = Vec::new();
         }
         Self {
             median: median(samples.iter().map(|s| s.value)),
             samples,
             has_rounds,
+            turns,
             failed,
             left_out,
             all_failed,
@@ -47,21 +84,29 @@ impl Cell {
 
     /// One value for each boot. Samples from unknown boots count as one.
     pub fn by_boot(&self) -> Vec<f64> {
-        let boots = one_for_each(self.samples.clone(), |s| s.boot);
+        let middle = |values: &[f64]| median(values.iter().copied());
+        let boots = one_for_each(self.samples.clone(), |s| s.boot, middle);
         boots.iter().map(|sample| sample.value).collect()
     }
 
-    fn in_round(&self, round: Option<u32>) -> Option<f64> {
-        let index = self.samples.binary_search_by_key(&round, |s| s.round);
-        Some(self.samples[index.ok()?].value)
+    pub fn index_of(&self, round: Option<u32>) -> Option<usize> {
+        self.samples.binary_search_by_key(&round, |s| s.round).ok()
+    }
+
+    pub fn in_round(&self, round: Option<u32>) -> Option<f64> {
+        Some(self.samples[self.index_of(round)?].value)
     }
 }
 
-/// Repeats within a round or a boot are not independent, so they count as their median.
-fn one_for_each(mut samples: Vec<Sample>, key: fn(&Sample) -> Option<u32>) -> Vec<Sample> {
+/// Repeats within a round or a boot are not independent, so they count as one.
+fn one_for_each(
+    mut samples: Vec<Sample>,
+    key: fn(&Sample) -> Option<u32>,
+    centre: fn(&[f64]) -> f64,
+) -> Vec<Sample> {
     samples.sort_by_key(key);
     let reduce = |group: &[Sample]| Sample {
-        value: median(group.iter().map(|s| s.value)),
+        value: centre(&Vec::from_iter(group.iter().map(|s| s.value))),
         ..group[0]
     };
     let groups = samples.chunk_by(|a, b| key(a) == key(b));
@@ -90,16 +135,20 @@ impl Cells {
     /// The cells of the rows that `wanted` accepts.
     pub fn new(data: &Dataset, wanted: impl Fn(&Row) -> bool) -> Self {
         let wanted: Vec<bool> = data.rows.iter().map(wanted).collect();
-        let mut sorted = vec![BTreeMap::<usize, Vec<Sample>>::new(); data.variants.len()];
+        let mut sorted =
+            vec![BTreeMap::<usize, (Vec<Sample>, Vec<Turn>)>::new(); data.variants.len()];
+        let mut sequences = vec![Sequence::default(); data.rows.len()];
         for sample in &data.samples {
             let row = sample.row as usize;
             if let Some(rows) = sorted.get_mut(sample.variant as usize)
                 && wanted.get(row) == Some(&true)
             {
-                rows.entry(row).or_default().push(*sample);
+                let (samples, turns) = rows.entry(row).or_default();
+                samples.push(*sample);
+                turns.extend(sequences[row].turn(sample));
             }
         }
-        let cell = |(row, samples)| (row, Cell::new(samples));
+        let cell = |(row, (samples, turns))| (row, Cell::new(samples, turns));
         let variants = sorted.into_iter();
         Self(
             variants

@@ -9,9 +9,9 @@ use super::criteria::Criteria;
 use super::findings::{Pairing, ProvenIn, Summary, Unmatched};
 use super::pairs::Pair;
 use super::verdict::{Judgement, as_change, judge};
-use super::{clock, doubts, drift, hosts};
+use super::{clock, doubts, drift, hosts, invocations};
 use crate::record::import;
-use crate::record::{Code, Dataset};
+use crate::record::{Code, Dataset, Design};
 
 pub fn summaries(data: &Dataset, cells: &Cells) -> Vec<Summary> {
     let mut summaries = Vec::new();
@@ -42,7 +42,7 @@ pub fn compare(
         for (row, other) in cells.of(pair.other) {
             if let Some(baseline) = cells.get(pair.baseline, row) {
                 let sides = [baseline, other];
-                comparisons.push(comparison(data, pair, row, sides, counting, margin));
+                comparisons.push(comparison(data, pair, row, sides, counting, criteria));
             }
         }
         let found = &mut comparisons[start..];
@@ -81,7 +81,7 @@ fn comparison(
     row_index: usize,
     [baseline, other]: [&Cell; 2],
     counting: Counting,
-    margin: f64,
+    Criteria { margin, trusted }: Criteria,
 ) -> Comparison {
     let row = &data.rows[row_index];
     let levels = pair.levels(data);
@@ -96,6 +96,11 @@ fn comparison(
         contrast.obstacle = Some(Reason::NoEffect);
     } else if contrast.obstacle.is_none() {
         clock::allow_for_ticks(&mut contrast, row, [baseline, other], margin);
+    }
+    contrast.weigh_tail([baseline, other], margin);
+    contrast.trusts_tail = trusted.contains(&Code::RareCost);
+    if data.design == Design::Sides && counting == Counting::Runs {
+        invocations::allow_for_drift(&mut contrast, row, [baseline, other]);
     }
     let side = |index: usize, cell: &Cell| Side {
         levels: levels[index].clone(),

@@ -4,12 +4,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cells::{Cell, across_rounds};
-use crate::estimate::{Estimate, TRIM_FROM, mean};
+use super::tail::Tail;
+use crate::estimate::{Estimate, mean};
 use crate::record::{Code, MOST_FAILED};
-
-/// One stray round puts the plain mean one standard error from the trimmed one. Two in the same
-/// direction put it about 1.4 away.
-const MORE_THAN_A_STRAY: f64 = 1.25;
 
 /// Why a comparison is `unclear`. More reasons may be added.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
@@ -31,6 +28,7 @@ pub enum Reason {
     LeftRunning,
     LostRounds,
     CarryOver,
+    FewInvocations,
 }
 
 impl Reason {
@@ -64,8 +62,14 @@ pub enum Counting {
 pub struct Contrast {
     pub centre: Option<f64>,
     pub estimate: Option<Estimate>,
-    /// The plain mean, where trimming hides something that strikes now and then.
-    pub untrimmed: Option<f64>,
+    /// The arithmetic mean, where the estimate hides something that strikes now and then.
+    pub tail: Option<Tail>,
+    /// The user has waived whatever `tail` would forbid.
+    pub trusts_tail: bool,
+    /// Invocations scatter more than their runs explain, so more runs would not narrow the interval.
+    pub drifted: bool,
+    /// The change is no more than one invocation can differ from the next.
+    pub may_be_drift: bool,
     /// What the runs would say if boots did not differ.
     pub within_boot: Option<Estimate>,
     /// How many independent values each cell gave.
@@ -124,19 +128,14 @@ impl Contrast {
         }
         let estimate = Estimate::paired(&ratios);
         let centre = estimate.map_or_else(|| mean(&ratios), |estimate| estimate.centre);
-        let untrimmed = Estimate::mean(&ratios).filter(|plain| {
-            ratios.len() >= TRIM_FROM
-                && (plain.centre - centre).abs() > MORE_THAN_A_STRAY * plain.error + 1e-12
-        });
         Some(Self {
             centre: Some(centre),
             estimate,
-            untrimmed: untrimmed.map(|plain| plain.centre),
-            within_boot: None,
             counts: vec![ratios.len(); cells.len()],
             paired: true,
             counted: "rounds",
             obstacle: estimate.is_none().then_some(Reason::SingleRun),
+            ..Self::default()
         })
     }
 
@@ -180,6 +179,16 @@ impl Contrast {
             obstacle: estimate.is_none().then_some(if_single),
             ..Self::default()
         }
+    }
+
+    /// For the ratio of these two cells.
+    pub fn weigh_tail(&mut self, sides: [&Cell; 2], margin: f64) {
+        self.tail = (self.usable()).and_then(|e| Tail::find(sides, e.centre, self.paired, margin));
+    }
+
+    /// The tail, if a verdict must heed it.
+    pub fn heeded_tail(&self) -> Option<Tail> {
+        self.tail.filter(|_| !self.trusts_tail)
     }
 
     /// The estimate, if a verdict may rest on it.

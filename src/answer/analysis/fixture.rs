@@ -52,6 +52,7 @@ pub fn sample(row: u32, variant: usize, round: u32, value: f64) -> Sample {
         round: Some(round),
         boot: Some(round),
         failed: 0.0,
+        origin: Default::default(),
     }
 }
 

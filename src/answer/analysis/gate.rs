@@ -1,8 +1,9 @@
 //! `--fail-above`: data that cannot tell never passes.
 
 use super::comparison::Comparison;
+use super::contrast::Reason;
 use super::findings::Report;
-use super::verdict::{Verdict, worse_sign};
+use super::verdict::{Verdict, as_change, worse_sign};
 use crate::record::Code;
 
 #[derive(Debug)]
@@ -57,12 +58,19 @@ fn losses(comparison: &Comparison) -> Option<[f64; 2]> {
 }
 
 fn is_above(comparison: &Comparison, limit: f64) -> bool {
+    let mean = comparison.contrast.heeded_tail().filter(|t| t.is_clear());
     comparison.outcome.verdict == Verdict::Worse
+        && mean.is_none_or(|tail| as_change(tail.mean) * worse_sign(&comparison.row) > limit)
         && losses(comparison).is_some_and(|ends| ends.iter().all(|&end| end > limit))
 }
 
 fn is_short(comparison: &Comparison, limit: f64) -> bool {
-    let untrimmed = comparison.outcome.mean_change;
+    let sign = worse_sign(&comparison.row);
+    let mean_loss =
+        (comparison.contrast.heeded_tail()).map(|tail| match comparison.outcome.reason {
+            Some(Reason::Intermittent) => tail.worst_loss(sign),
+            _ => as_change(tail.mean) * sign,
+        });
     // What looks like a gain is a loss if the guess was wrong.
     let guessed = comparison.warnings.contains(&Code::GuessedDirection);
     let within = |end: &f64| {
@@ -72,6 +80,6 @@ fn is_short(comparison: &Comparison, limit: f64) -> bool {
             *end <= limit
         }
     };
-    untrimmed.is_none_or(|mean| mean * worse_sign(&comparison.row) <= limit)
+    mean_loss.is_none_or(|loss| loss <= limit)
         && losses(comparison).is_some_and(|ends| ends.iter().all(within))
 }

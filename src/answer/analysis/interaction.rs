@@ -53,7 +53,15 @@ pub fn interactions(
     if data.design != Design::Matrix {
         return Vec::new();
     }
-    let doubted = |c: &Comparison| Some(((c.pair.other, c.row_index), c.doubt?));
+    // What is unsound about a corner against the baseline is so in every square with it.
+    let doubted = |c: &Comparison| {
+        let spikes = c
+            .outcome
+            .reason
+            .filter(|reason| *reason == Reason::Intermittent);
+        let reason = c.doubt.and_then(Reason::of_doubt).or(spikes)?;
+        Some(((c.pair.other, c.row_index), (reason, c.doubt)))
+    };
     let doubted: HashMap<_, _> = comparisons.iter().filter_map(doubted).collect();
     let mut found = Vec::new();
     for square in squares(data, baseline) {
@@ -61,14 +69,13 @@ pub fn interactions(
         found.extend(cells.of(second.other).filter_map(|(row, _)| {
             let (mut found, mut contrast) = interaction(data, cells, &square, row, margin)?;
             let corners = [first.other, second.baseline, second.other];
-            if let Some(&doubt) = corners
+            if let Some(&(reason, doubt)) = corners
                 .iter()
                 .find_map(|&corner| doubted.get(&(corner, row)))
             {
-                contrast.obstacle = contrast.obstacle.or(Reason::of_doubt(doubt));
-                if !found.warnings.contains(&doubt) {
-                    found.warnings.push(doubt);
-                }
+                contrast.obstacle = contrast.obstacle.or(Some(reason));
+                let unsaid = doubt.filter(|doubt| !found.warnings.contains(doubt));
+                found.warnings.extend(unsaid);
             }
             Some((found, contrast))
         }));

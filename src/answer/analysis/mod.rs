@@ -16,8 +16,10 @@ mod gate;
 mod holm;
 mod hosts;
 mod interaction;
+mod invocations;
 mod pairs;
 mod protection;
+mod tail;
 mod verdict;
 mod width;
 
@@ -37,8 +39,9 @@ pub use drift::Controls;
 pub use findings::{Caveat, Pairing, ProvenIn, Report, Summary};
 pub use gate::{Gate, gate};
 pub use interaction::Interaction;
+pub use invocations::DRIFT;
 pub use verdict::{Judgement, Verdict};
-pub use width::half_width;
+pub use width::{half_width, has_strays};
 
 use crate::record::Dataset;
 use cells::Cells;

@@ -1,7 +1,7 @@
 use super::fixture::*;
 use super::*;
 use crate::host::State;
-use crate::record::{Code, Design, Levels, Row, Warning};
+use crate::record::{Code, Design, Levels, Origin, Row, Warning};
 
 fn report(data: &Dataset) -> Report {
     analyse(data, 0, 0.02)
@@ -332,6 +332,109 @@ fn a_bill_adds_up_for_times_and_for_rates() {
     let pti = &report.comparisons[report.bills[0].items[0].comparison];
     assert_eq!(pti.baseline.levels.get("pti"), Some("off"));
     assert_near(pti.outcome.change, 1.0);
+}
+
+#[test]
+fn a_bill_gives_no_share_to_what_is_unclear() {
+    let variants = [
+        "pti=on,mds=on,mitigations=on",
+        "pti=on,mds=off,mitigations=on",
+        "pti=off,mds=on,mitigations=on",
+        "pti=on,mds=on,mitigations=off",
+    ];
+    for (pti_off, noise, shared) in [(99.0, 0.15, false), (75.0, 0.03, true)] {
+        let mut data = dataset(Design::Breakdown, &variants);
+        add(
+            &mut data,
+            timed("work"),
+            &[100.0, 100.0, pti_off, 70.0],
+            6,
+            noise,
+        );
+        let bill = report(&data).bills.remove(0);
+        assert_eq!(bill.total.unwrap().outcome.verdict, Verdict::Worse);
+        for item in &bill.items {
+            assert_eq!(
+                item.share.is_some(),
+                shared && item.factor == "pti",
+                "{item:?}"
+            );
+        }
+        assert_eq!(bill.remainder.is_some(), shared);
+    }
+}
+
+#[test]
+fn a_recorded_doubt_takes_the_verdicts_that_it_touches_until_it_is_trusted() {
+    for code in Code::DOUBTS {
+        let mut data = dataset(
+            Design::Matrix,
+            &["a=0,b=0", "a=1,b=0", "a=0,b=1", "a=1,b=1"],
+        );
+        add(&mut data, timed("sound"), &[1.0; 4], 10, 0.001);
+        add(&mut data, timed("hung"), &[1.0; 4], 10, 0.001);
+        let levels = Levels::from_iter([("a", "1"), ("b", "0")]);
+        data.warnings.push(
+            Warning::new(code, "evidence")
+                .of_workload("hung")
+                .of_levels(levels),
+        );
+        let doubted = report(&data);
+        let mut expected = [(Verdict::Same, None); 6];
+        expected[1] = (Verdict::Unclear, Reason::of_doubt(code));
+        assert_eq!(outcomes(&doubted), expected);
+        let interactions = doubted.interactions.iter().map(|i| i.outcome.verdict);
+        assert_eq!(
+            Vec::from_iter(interactions),
+            [Verdict::Same, Verdict::Unclear]
+        );
+        assert!(matches!(gate(&doubted, 0.5), Gate::Doubted(found, _) if found == code));
+        let waived = analyse(
+            &data,
+            0,
+            Criteria {
+                margin: 0.02,
+                trusted: &Code::DOUBTS,
+            },
+        );
+        assert!(matches!(gate(&waived, 0.05), Gate::Passed));
+        assert_eq!(waived.trusted, [code]);
+        assert_eq!(
+            waived.warnings[0].message,
+            "Waived by `--trust`. hung: evidence"
+        );
+    }
+}
+
+#[test]
+fn strays_keep_a_run_going_until_they_are_told_from_luck() {
+    let with_spikes = |spikes: usize| {
+        let mut data = off_and_on();
+        add(&mut data, timed("work"), &[1.0, 1.0], 40, 0.002);
+        let other = data.samples.iter_mut().skip(1).step_by(10);
+        other.take(spikes).for_each(|s| s.value *= 1.5);
+        (has_strays(&data, "work", 0.01), codes(&report(&data)))
+    };
+    assert_eq!(with_spikes(1), (false, vec![]));
+    assert_eq!(with_spikes(3), (true, vec![]));
+    assert_eq!(with_spikes(8), (false, vec![Code::RareCost]));
+}
+
+#[test]
+fn one_invocation_a_side_shows_no_small_change_but_may_show_none() {
+    let mut data = dataset(Design::Sides, &["side=old", "side=new"]);
+    for (name, after) in [("none", 1.0), ("small", 1.06), ("large", 1.12)] {
+        add(&mut data, timed(name), &[1.0, after], 30, 0.01);
+    }
+    for (name, sizes) in [("tiny", [3.0e6, 2.4e6]), ("grown", [3e7, 4e7])] {
+        add(&mut data, Row::new(name, "max-rss", "B"), &sizes, 30, 0.001);
+    }
+    (data.samples.iter_mut()).for_each(|s| s.origin = Origin::Invocation(s.variant as u16));
+    let (report, drift) = (report(&data), unclear(Reason::FewInvocations));
+    let [same, worse] = [Verdict::Same, Verdict::Worse].map(|verdict| (verdict, None));
+    assert_eq!(outcomes(&report), [same, drift, worse, drift, worse]);
+    assert_eq!(report.comparisons[1].outcome.rounds_needed, None);
+    assert!(matches!(gate(&report, 0.15), Gate::Passed));
 }
 
 #[test]

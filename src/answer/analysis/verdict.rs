@@ -31,7 +31,7 @@ pub struct Judgement {
     pub change: Option<f64>,
     /// The 95% interval of `change`.
     pub interval: Option<[f64; 2]>,
-    /// The change without trimming, where a cost that strikes now and then makes it clearly another.
+    /// The change in the arithmetic mean, where runs far from the rest make it another.
     pub mean_change: Option<f64>,
     pub verdict: Verdict,
     /// Why the verdict is `unclear`. An open list.
@@ -68,9 +68,12 @@ pub fn judge(tests: &[(&Row, &Contrast)], margin: f64) -> Vec<Judgement> {
         let rivals = survivors.iter().filter(|survives| !**survives).count();
         for (&(index, estimate), survives) in family.iter().zip(survivors) {
             let ((row, contrast), outcome) = (tests[index], &mut outcomes[index]);
-            match decide(row, outcome, survives, margin) {
+            match decide(row, contrast, outcome, survives, margin) {
                 Ok(verdict) => outcome.verdict = verdict,
-                Err(Reason::Intermittent) => outcome.reason = Some(Reason::Intermittent),
+                // More rounds would not tell.
+                Err(reason @ (Reason::Intermittent | Reason::FewInvocations)) => {
+                    outcome.reason = Some(reason)
+                }
                 Err(reason) => {
                     let rounds = contrast.counts.iter().copied().min().unwrap_or(1);
                     outcome.reason = Some(reason);
@@ -87,27 +90,41 @@ fn figures(contrast: &Contrast) -> Judgement {
     Judgement {
         change: contrast.centre.map(as_change),
         interval: contrast.estimate.map(|e| e.interval().map(as_change)),
-        mean_change: contrast.untrimmed.map(as_change),
+        mean_change: contrast.tail.map(|tail| as_change(tail.mean)),
         reason: contrast.obstacle,
         counted: contrast.counted,
         ..Judgement::default()
     }
 }
 
-fn decide(row: &Row, figures: &Judgement, survives: bool, margin: f64) -> Result<Verdict, Reason> {
+fn decide(
+    row: &Row,
+    contrast: &Contrast,
+    figures: &Judgement,
+    survives: bool,
+    margin: f64,
+) -> Result<Verdict, Reason> {
     let [low, high] = figures.interval.ok_or(Reason::SingleRun)?;
-    // A rare cost or gain beyond the margin forbids any verdict that would deny it.
-    let hidden = figures.mean_change.filter(|mean| mean.abs() > margin);
-    if within([low, high], margin) {
-        hidden.map_or(Ok(Verdict::Same), |_| Err(Reason::Intermittent))
+    let (sign, tail) = (worse_sign(row), contrast.heeded_tail());
+    // Strays that may be luck are no finding, but they forbid a verdict that would deny them.
+    let mean_loss = tail.map_or(0.0, |tail| as_change(tail.mean) * sign);
+    if tail.is_some_and(|tail| tail.disagrees(margin)) {
+        Err(Reason::Intermittent)
+    } else if within([low, high], margin) {
+        match mean_loss < -margin || tail.is_some_and(|tail| tail.worst_loss(sign) > margin) {
+            true => Err(Reason::Intermittent),
+            false => Ok(Verdict::Same),
+        }
+    } else if contrast.may_be_drift || (contrast.drifted && !survives) {
+        Err(Reason::FewInvocations)
     } else if low <= 0.0 && high >= 0.0 {
         Err(Reason::TooWide)
     } else if !survives {
         Err(Reason::ManyComparisons)
-    } else if hidden.is_some_and(|mean| mean * low < 0.0) {
-        Err(Reason::Intermittent)
-    } else if low * worse_sign(row) > 0.0 {
+    } else if low * sign > 0.0 {
         Ok(Verdict::Worse)
+    } else if mean_loss > margin {
+        Err(Reason::Intermittent)
     } else {
         Ok(Verdict::Better)
     }

@@ -36,3 +36,19 @@ pub fn half_width(data: &Dataset, workload: &str) -> Option<f64> {
     }
     Some(widest)
 }
+
+/// Whether runs far from the rest move the mean of a primary row by more than `precision`, and more
+/// rounds would tell a rare cost from bad luck.
+pub fn has_strays(data: &Dataset, workload: &str, precision: f64) -> bool {
+    let cells = Cells::new(data, |row| row.workload == workload && row.primary);
+    pairs(data, 0).into_iter().any(|pair| {
+        cells.of(pair.other).any(|(row, other)| {
+            let tail = cells.get(pair.baseline, row).and_then(|baseline| {
+                let mut contrast = Contrast::ratio(baseline, other, Counting::Rounds);
+                contrast.weigh_tail([baseline, other], 2.0 * precision);
+                contrast.tail
+            });
+            tail.is_some_and(|tail| !tail.is_clear())
+        })
+    })
+}

@@ -16,7 +16,7 @@ use serde::Serialize;
 
 pub use file::{HostFile, host_name};
 
-use crate::answer::analysis::{Caveat, Report};
+use crate::answer::analysis::{Caveat, Criteria, Report};
 use crate::error::{Error, Result};
 use crate::prose::{count, list};
 use crate::record::Code;
@@ -85,7 +85,8 @@ impl Hosts {
         Ok(())
     }
 
-    pub fn report(self, margin: f64) -> Result<Fleet> {
+    pub fn report(self, criteria: Criteria) -> Result<Fleet> {
+        let margin = criteria.margin;
         if self.by_name.is_empty() {
             let each = |unread: &Unread| format!("\n  {}: {}", unread.file, unread.message);
             let each: String = self.unread.iter().take(5).map(each).collect();
@@ -101,16 +102,24 @@ impl Hosts {
         let mut outliers = Vec::new();
         let group = |(index, (key, members)): (usize, (Key, Vec<&Host>))| {
             outliers.extend(outliers::find(index + 1, &members, margin));
-            Group::new(index + 1, key, &members, margin)
+            Group::new(index + 1, key, &members, criteria)
         };
         let doubtful = (hosts.iter()).filter(|host| host.runs.iter().any(HostRun::is_doubtful));
+        let groups: Vec<Group> = alike.into_iter().enumerate().map(group).collect();
+        let mut warnings = warnings(&hosts);
+        warnings.extend(
+            groups
+                .iter()
+                .flat_map(|group| group.doubts(&warnings))
+                .collect::<Vec<_>>(),
+        );
         Ok(Fleet {
             schema: 1,
             margin,
-            groups: alike.into_iter().enumerate().map(group).collect(),
+            groups,
             outliers,
             less_protected: protection::exposures(&hosts),
-            warnings: warnings(&hosts),
+            warnings,
             doubtful: doubtful.map(|host| host.name.clone()).collect(),
             unread: self.unread,
         })

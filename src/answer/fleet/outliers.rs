@@ -5,15 +5,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::file::{Host, HostRun};
-use crate::estimate::median;
+use crate::estimate::{NORMAL_MAD, median};
 use crate::record::{Levels, Row};
 
 /// With fewer, the others' spread is too unsure to measure a distance by.
 const FEWEST_HOSTS: usize = 4;
 /// In standard deviations. Among a thousand hosts, one in three fleets would pass 3.5 by chance.
 const FAR: f64 = 5.0;
-/// From the median absolute deviation to a normal distribution's standard deviation.
-const NORMAL: f64 = 1.4826;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Outlier {
@@ -61,7 +59,7 @@ pub fn find(group: usize, members: &[&Host], margin: f64) -> Vec<Outlier> {
     for ((row, _), figures) in &columns {
         let middle = median(figures.iter().map(|figure| figure.centre));
         let distance = |figure: &Figure| (figure.centre - middle).abs();
-        let far = (FAR * NORMAL * median(figures.iter().map(distance))).max(margin.ln_1p());
+        let far = (FAR * NORMAL_MAD * median(figures.iter().map(distance))).max(margin.ln_1p());
         for figure in figures
             .iter()
             .filter(|figure| distance(figure) > far.max(figure.width))
@@ -93,7 +91,11 @@ fn figures<'a>(host: &'a str, run: &'a HostRun) -> Vec<((&'a Row, String), Figur
     };
     let mut figures = Vec::new();
     for c in &run.report.comparisons {
-        let Some(change) = c.outcome.change.filter(|_| c.row.is_headline()) else {
+        let Some(change) = c
+            .outcome
+            .change
+            .filter(|_| c.row.is_headline() && c.doubt.is_none())
+        else {
             continue;
         };
         let [low, high] = c.outcome.interval.unwrap_or_default();

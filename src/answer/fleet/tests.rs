@@ -16,7 +16,7 @@ fn fleet(files: impl IntoIterator<Item = Result<HostFile>>) -> Fleet {
     for (index, file) in files.into_iter().enumerate() {
         hosts.add(&format!("h{index}"), "a file", file);
     }
-    hosts.report(0.02).unwrap()
+    hosts.report(0.02.into()).unwrap()
 }
 
 #[test]
@@ -94,5 +94,26 @@ fn a_hosts_name_keeps_its_dots() {
         "db.example.com.inspect.json",
     ] {
         assert_eq!(host_name(file), "db.example.com");
+    }
+}
+
+#[test]
+fn a_doubt_is_the_groups_only_where_it_is_common() {
+    let lossy = || {
+        let mut data = off_and_on();
+        add(&mut data, timed("syscall"), &[1e-7, 2e-7], 10, 0.001);
+        data.variants[0].host = host("6.1", State::Vulnerable);
+        data.variants[1].host = host("6.1", State::Mitigated);
+        data.samples.remove(5);
+        HostFile::of(data, None, 0.02.into())
+    };
+    for (sound, doubt) in [(3, Some(Code::LostRounds)), (30, None)] {
+        let fleet = fleet((0..sound).map(|_| costing(2.0, 10)).chain([lossy()]));
+        assert_eq!(fleet.groups[0].reports[0].comparisons[0].doubt, doubt);
+        assert_eq!(fleet.doubtful, [format!("h{sound}")]);
+        assert_eq!(
+            Vec::from_iter(fleet.warnings.iter().map(|w| w.code)),
+            [Code::LostRounds]
+        );
     }
 }

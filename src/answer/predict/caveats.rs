@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 
-use super::costs::{Costs, Prices};
+use super::costs::{Costs, PRICED, Prices};
 use crate::agent::counters::Usage;
 use crate::agent::factor;
 use crate::answer::analysis::Caveat;
@@ -72,6 +72,29 @@ pub fn partial_count(usage: &Usage) -> Option<Caveat> {
             "Only the system calls that read or write were counted, so this is a lower bound. {why}."
         ),
     ))
+}
+
+pub fn bursts(usage: &Usage) -> Option<Caveat> {
+    let message = "The system calls come in bursts, and were too many to count throughout, so \
+        some bursts may have been missed and this is a lower bound. A longer `--time` meets more.";
+    (usage.bursts).then(|| Caveat::new(Code::LowerBound, message))
+}
+
+pub fn unproven(costs: &Costs) -> Option<Caveat> {
+    let unclear = PRICED
+        .iter()
+        .filter(|(source, _)| costs.unproven.contains(source));
+    let workloads = list(unclear.map(|(_, name)| format!("`{name}`")), PRICED.len());
+    (!workloads.is_empty()).then(|| {
+        Caveat::new(
+            Code::Note,
+            format!(
+                "What {} does to {workloads} is unclear, so that adds nothing to the estimate. \
+                 `spectax report` on the results says what would tell.",
+                costs.names[1]
+            ),
+        )
+    })
 }
 
 /// Why the cost of this change may lie above the range.

@@ -1,9 +1,12 @@
 //! The `run` command that would measure what was predicted.
 
+use indexmap::IndexSet;
+
 use super::costs::Costs;
 use super::situation::Situation;
 use crate::agent::factor::Kind;
-use crate::record::Code;
+use crate::host::mitigation::BootKind;
+use crate::record::{Code, Levels};
 
 /// Programs, and the built-in workload that runs each.
 const SERVERS: [(&str, &str); 8] = [
@@ -17,29 +20,47 @@ const SERVERS: [(&str, &str); 8] = [
     ("mysqld", "mariadb"),
 ];
 
+/// Stands where only the user knows what to run.
+pub const PLACEHOLDER: &str = "YOUR-BENCHMARK";
+/// The results file of a run that the user repeats on each side of the change, for `compare`.
+pub const EACH_SIDE: &str = "SIDE.jsonl";
+
 pub fn command(costs: &Costs, situation: &Situation) -> String {
     let mut words: Vec<String> = Vec::new();
-    if costs.apart {
-        // Once on each side, for `compare`.
-        words.extend(["-o", "SIDE.jsonl"].map(String::from));
-    } else {
-        costs
-            .factors
-            .iter()
-            .for_each(|factor| words.extend(vary(costs, factor)));
-        words.extend(consent(costs).map(String::from));
+    let kinds = costs.factors.iter().map(|factor| switchable(costs, factor));
+    match kinds
+        .collect::<Option<Vec<Kind>>>()
+        .filter(|_| !costs.apart)
+    {
+        Some(kinds) => {
+            words.extend(costs.factors.iter().flat_map(|factor| vary(costs, factor)));
+            words.extend(consent(costs, &kinds).into_iter().map(String::from));
+        }
+        None => words.extend(["-o", EACH_SIDE].map(String::from)),
     }
     let program = situation.usage.program.as_deref();
+    // `run` would wait for ever on a command that had to be ended.
+    let command = Some(situation.command).filter(|_| situation.usage.ended);
     match (
-        situation.command,
+        command.unwrap_or_default(),
         SERVERS.iter().find(|(name, _)| Some(*name) == program),
     ) {
         ([], Some((_, workload))) => words.extend(["-w", workload].map(String::from)),
-        ([], None) => words.extend(["--", "YOUR-BENCHMARK"].map(String::from)),
+        ([], None) => words.extend(["--", PLACEHOLDER].map(String::from)),
         (command, _) => words.extend(["--".to_owned()].into_iter().chain(command.iter().cloned())),
     }
     let quoted: Vec<String> = words.iter().map(|word| quote(word)).collect();
     format!("spectax run {}", quoted.join(" "))
+}
+
+/// The factor, if `--vary` can set it to both levels. It knows no table's column and no factor of an
+/// experiment file, and results name a kernel's image without its folder.
+fn switchable(costs: &Costs, factor: &str) -> Option<Kind> {
+    let (_, kind) = Kind::find(factor).ok()?;
+    let takes = |levels: &Levels| levels.get(factor).is_some_and(|it| kind.level(it).is_ok());
+    let names_files =
+        matches!(kind, Kind::Boot(it) | Kind::HostBoot(it) if it.kind == BootKind::Kernel);
+    (costs.levels.iter().all(takes) && !names_files).then_some(kind)
 }
 
 fn vary(costs: &Costs, factor: &str) -> Vec<String> {
@@ -59,12 +80,19 @@ fn vary(costs: &Costs, factor: &str) -> Vec<String> {
     }
 }
 
-fn consent(costs: &Costs) -> Option<&'static str> {
-    if costs.warnings.contains(&Code::Emulated) {
-        return Some("--vm");
-    }
-    let scope = |factor: &String| Some(Kind::find(factor).ok()?.1.scope());
-    costs.factors.iter().filter_map(scope).max()?.consent()
+fn consent(costs: &Costs, kinds: &[Kind]) -> IndexSet<&'static str> {
+    let in_guest = costs.warnings.contains(&Code::Emulated)
+        || kinds.iter().any(|kind| kind.traits().needs_guest);
+    let on_machine = |kind: &&Kind| !in_guest || matches!(kind, Kind::HostBoot(_));
+    let consents = kinds
+        .iter()
+        .filter(on_machine)
+        .filter_map(|kind| kind.scope().consent());
+    in_guest
+        .then_some("--vm")
+        .into_iter()
+        .chain(consents)
+        .collect()
 }
 
 /// shlex alone would also quote `pti=off,on`.

@@ -4,18 +4,26 @@ use indexmap::IndexSet;
 
 use super::range::Range;
 use super::situation::Situation;
+use super::source::Source;
 use crate::agent::workload::WORKING_SET_POINTS;
-use crate::answer::analysis::{self, Caveat, Comparison, Reason};
+use crate::answer::analysis::{self, Caveat, Comparison, Criteria, DRIFT, Reason, Verdict};
 use crate::error::{Error, Result};
 use crate::estimate::median;
 use crate::host::{Fact, HostState, Seccomp};
 use crate::record::{Code, Dataset, Design, Level, Levels, Unit};
 
-/// No verdict is used, but the margin decides when controls have drifted.
-const MARGIN: f64 = 0.02;
+/// A smaller change does not matter, in a unit cost or in a prediction.
+pub const MARGIN: f64 = 0.02;
 
 /// Workloads whose calls do work, and how many one operation makes.
 const WORKING_CALLS: [(&str, f64); 2] = [("file-read", 1.0), ("udp", 2.0)];
+
+/// The workload that prices each source.
+pub const PRICED: [(Source, &str); 3] = [
+    (Source::Syscalls, "syscall"),
+    (Source::ContextSwitches, "pipe"),
+    (Source::PageFaults, "page-fault"),
+];
 
 pub struct Prices {
     pub(super) changes: Vec<Costs>,
@@ -41,6 +49,8 @@ pub struct Costs {
     pub switch: Option<Range>,
     pub fault: Option<Range>,
     pub sweep: Vec<Point>,
+    /// The sources whose cost the results cannot tell from none.
+    pub unproven: Vec<Source>,
     pub warnings: Vec<Code>,
 }
 
@@ -53,8 +63,9 @@ pub struct Point {
 }
 
 impl Prices {
-    pub fn of(data: &Dataset, baseline: usize) -> Result<Self> {
-        let report = analysis::analyse(data, baseline, MARGIN);
+    pub fn of(data: &Dataset, baseline: usize, trusted: &[Code]) -> Result<Self> {
+        let margin = MARGIN;
+        let report = analysis::analyse(data, baseline, Criteria { margin, trusted });
         let mut changes = Vec::new();
         for group in &report.groups {
             let rows = report.of(group);
@@ -77,6 +88,17 @@ impl Prices {
                 .filter_map(find);
             let codes: IndexSet<Code> = used.flat_map(|c| c.warnings.iter().copied()).collect();
             let pair = group.pair;
+            let unproven = PRICED
+                .iter()
+                .filter(|(_, name)| find(name).is_some_and(|c| !is_proven(c)));
+            let unproven = Vec::from_iter(unproven.map(|(source, _)| *source));
+            // Only its upper end is kept where a call is clearly dearer: no other entry gains by that.
+            let dearer = !unproven.contains(&Source::Syscalls) && syscall.low > 0.0;
+            let priced = |source, cost: Range| match unproven.contains(&source) {
+                true if dearer => Range::new(0.0, [0.0, cost.high.max(0.0)]),
+                true => Range::new(0.0, cost.ends()),
+                false => cost,
+            };
             changes.push(Costs {
                 levels: pair.levels(data).map(Levels::clone),
                 names: pair.names(data),
@@ -84,16 +106,28 @@ impl Prices {
                 factors: pair.factors(data).into_iter().map(str::to_owned).collect(),
                 apart: data.design == Design::Sides,
                 repeated: find("syscall").is_some_and(|row| row.outcome.interval.is_some()),
-                syscall,
-                typical_call: typical_call(
-                    syscall,
-                    WORKING_CALLS.map(|(name, calls)| Some(added(find(name)?)?.times(1.0 / calls))),
+                syscall: priced(Source::Syscalls, syscall),
+                typical_call: priced(
+                    Source::Syscalls,
+                    typical_call(
+                        syscall,
+                        WORKING_CALLS.map(|(name, calls)| {
+                            Some(added(find(name).filter(|c| is_proven(c))?)?.times(1.0 / calls))
+                        }),
+                    ),
                 ),
                 // A round trip is four calls and two switches.
-                switch: (find("pipe").and_then(added))
-                    .map(|trip| trip.plus(syscall.times(-4.0)).times(0.5)),
-                fault: find("page-fault").and_then(added),
+                switch: (find("pipe").and_then(added)).map(|trip| {
+                    priced(
+                        Source::ContextSwitches,
+                        trip.plus(syscall.times(-4.0)).times(0.5),
+                    )
+                }),
+                fault: find("page-fault")
+                    .and_then(added)
+                    .map(|cost| priced(Source::PageFaults, cost)),
                 sweep: WORKING_SET_POINTS.iter().filter_map(point).collect(),
+                unproven,
                 warnings: codes
                     .into_iter()
                     .filter(|code| *code != Code::Note)
@@ -110,9 +144,17 @@ impl Prices {
     }
 }
 
+/// It has a verdict or, measured once, a change beyond what two measurements differ by anyway.
+fn is_proven(row: &Comparison) -> bool {
+    let outcome = &row.outcome;
+    let is_large = outcome.change.is_some_and(|change| change.abs() >= DRIFT);
+    outcome.verdict != Verdict::Unclear || (outcome.interval.is_none() && is_large)
+}
+
 /// The seconds that one operation gained.
 fn added(row: &Comparison) -> Option<Range> {
-    let sound = !matches!(row.outcome.reason, Some(Reason::Errors | Reason::NoEffect));
+    let sound = row.doubt.is_none()
+        && !matches!(row.outcome.reason, Some(Reason::Errors | Reason::NoEffect));
     let change = row.outcome.change.filter(|_| sound)?;
     let change = Range::new(change, row.outcome.interval.unwrap_or([change; 2]));
     let before = row.baseline.value;
@@ -135,6 +177,13 @@ fn typical_call(null: Range, working: [Option<Range>; 2]) -> Range {
 fn no_costs(data: &Dataset, comparisons: &[Comparison]) -> Error {
     let measure = "`spectax run --vary FACTOR -w quick -w working-set -o RESULTS` measures them";
     let null_call = comparisons.iter().find(|c| c.row.workload == "syscall");
+    if let Some(doubt) = null_call.and_then(|c| c.doubt).map(Code::name) {
+        return Error::usage(format!("no unit costs: `syscall` is in doubt ({doubt})")).hint(
+            format!(
+                "`spectax report` shows the evidence and the remedy; `--trust {doubt}` waives it"
+            ),
+        );
+    }
     let (cause, hint) = match null_call.map(|c| c.outcome.reason) {
         _ if data.variants.len() < 2 => (
             "nothing was varied",

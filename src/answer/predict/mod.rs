@@ -6,6 +6,7 @@ mod costs;
 mod model;
 mod range;
 mod situation;
+mod source;
 
 #[cfg(test)]
 mod tests;
@@ -13,13 +14,17 @@ mod tests;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use check::{EACH_SIDE, PLACEHOLDER};
 pub use costs::Prices;
-pub use model::{Part, Source};
+pub use model::Part;
 pub use situation::Situation;
+pub use source::Source;
 
 use crate::answer::analysis::Caveat;
 use crate::error::{Error, Result};
 use crate::record::{Code, Levels};
+use costs::{Costs, MARGIN};
+use range::Range;
 
 /// Under this share of one CPU, a process's few calls are its housekeeping.
 const IDLE: f64 = 0.005;
@@ -56,8 +61,8 @@ pub struct Rates {
 pub struct Prediction {
     pub levels: Levels,
     pub baseline: Levels,
-    /// Of CPU time, for the same work.
-    pub change: f64,
+    /// Of CPU time, for the same work. Null where the unit costs cannot tell a gain from a loss.
+    pub change: Option<f64>,
     /// Null if the unit costs have none.
     pub interval: Option<[f64; 2]>,
     /// The cost may lie above the interval.
@@ -80,7 +85,8 @@ pub struct Prediction {
 #[schemars(rename = "Cpu")]
 pub struct CpuShares {
     pub before: f64,
-    pub after: f64,
+    /// Null without a `change`.
+    pub after: Option<f64>,
     pub interval: Option<[f64; 2]>,
 }
 
@@ -90,16 +96,18 @@ pub fn predict(prices: &Prices, situation: &Situation) -> Result<Forecast> {
     let mut warnings = caveats::carried(prices);
     warnings.extend(caveats::other_machine(prices, situation.host));
     warnings.extend(caveats::partial_count(usage));
+    warnings.extend(caveats::bursts(usage));
     let mut predictions = Vec::new();
     for costs in &prices.changes {
         let gaps = caveats::gaps(costs);
-        let lower_bound = usage.partial.is_some() || !gaps.is_empty();
+        let lower_bound = usage.partial.is_some() || usage.bursts || !gaps.is_empty();
         let already_paid = costs.is_in_force(situation);
         let bill = model::bill(costs, usage, already_paid);
         let scale = usage.program.as_ref().map_or(usage.cpus as f64, |_| 1.0);
         let after = bill
             .change
             .map(|change| bill.before * (1.0 + change) / scale);
+        let is_told = is_told(costs, bill.change);
         let over_limit = situation.limit.and_then(|limit| match after {
             _ if already_paid => Some(after.mid > limit),
             _ if !costs.repeated => None,
@@ -109,16 +117,17 @@ pub fn predict(prices: &Prices, situation: &Situation) -> Result<Forecast> {
         let mut codes = costs.warnings.clone();
         codes.extend(lower_bound.then_some(Code::LowerBound));
         warnings.extend(gaps);
+        warnings.extend(caveats::unproven(costs));
         predictions.push(Prediction {
             levels: costs.levels[1].clone(),
             baseline: costs.levels[0].clone(),
-            change: bill.change.mid,
+            change: is_told.then_some(bill.change.mid),
             interval: costs.repeated.then(|| bill.change.ends()),
             lower_bound,
             already_paid,
             cpu: CpuShares {
                 before: bill.before / scale,
-                after: after.mid,
+                after: is_told.then_some(after.mid),
                 interval: (costs.repeated && !already_paid).then(|| after.ends()),
             },
             over_limit,
@@ -145,6 +154,13 @@ pub fn predict(prices: &Prices, situation: &Situation) -> Result<Forecast> {
         predictions,
         warnings: warnings.into_iter().collect(),
     })
+}
+
+/// Whether the unit costs support a figure: they show its sign, or that it is too small to matter.
+fn is_told(costs: &Costs, change: Range) -> bool {
+    let has_sign = change.low > 0.0 || change.high < 0.0;
+    let is_small = costs.repeated && change.ends().iter().all(|end| end.abs() <= MARGIN);
+    is_small || (has_sign && (costs.repeated || !costs.unproven.contains(&Source::Syscalls)))
 }
 
 fn refuse_idle(Situation { usage, command, .. }: &Situation) -> Result<()> {

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::costs::Costs;
 use super::range::Range;
+use super::source::Source;
 use crate::agent::counters::Usage;
 
 /// A subject that sleeps this often for each second of CPU time waits for its work.
@@ -16,29 +17,12 @@ const SATURATED: f64 = 0.95;
 /// The most of its CPU time that a subject is taken to pay already.
 const MOST_PAID: f64 = 0.95;
 
-/// Where a part of the cost comes from. More may be added.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[schemars(with = "String")]
-pub enum Source {
-    Syscalls,
-    ContextSwitches,
-    PageFaults,
-    Interrupts,
-    /// What an entry costs beyond its price in a loop. It only widens the range.
-    ColdCaches,
-    /// Refilling the TLB after each entry. It only raises the upper end.
-    WorkingSet,
-    /// It only lowers the lower end.
-    Batching,
-}
-
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Part {
     pub source: Source,
     /// In a second.
     pub rate: Option<f64>,
-    /// Seconds added to each.
+    /// Seconds added to each. Null where the unit cost is unclear, which then only widens the range.
     pub cost: Option<f64>,
     /// Its part of the prediction's `change`, and of that one's `interval`.
     pub change: f64,
@@ -104,7 +88,9 @@ pub fn bill(costs: &Costs, usage: &Usage, already_paid: bool) -> Charges {
     let part = |(source, priced, added): (Source, Option<(f64, f64)>, Range)| Part {
         source,
         rate: priced.map(|(rate, _)| rate),
-        cost: priced.map(|(_, cost)| cost),
+        cost: priced
+            .map(|(_, cost)| cost)
+            .filter(|_| !costs.unproven.contains(&source)),
         change: added.mid / before,
         interval: costs.repeated.then(|| added.times(1.0 / before).ends()),
     };

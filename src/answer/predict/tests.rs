@@ -1,8 +1,8 @@
 use super::*;
 use crate::agent::counters::{Counts, Usage};
-use crate::answer::analysis::fixture::{add, host, off_and_on, rate, timed};
+use crate::answer::analysis::fixture::{add, dataset, host, off_and_on, rate, timed};
 use crate::host::State;
-use crate::record::{Dataset, Row};
+use crate::record::{Dataset, Design, Row, Warning};
 
 /// PTI adds 200 ns to a call, 100 ns to a switch and 300 ns to a fault.
 fn quick() -> Dataset {
@@ -61,7 +61,7 @@ fn first(data: &Dataset, usage: &Usage, meltdown: State, limit: f64) -> Predicti
         command: &[],
         limit: Some(limit),
     };
-    predict(&Prices::of(data, 0).unwrap(), &situation)
+    predict(&Prices::of(data, 0, &[]).unwrap(), &situation)
         .unwrap()
         .predictions
         .remove(0)
@@ -78,8 +78,8 @@ fn near(found: f64, expected: f64) {
 #[test]
 fn rates_times_costs_give_a_lower_bound() {
     let found = first(&quick(), &server(), State::Vulnerable, 0.8);
-    near(found.change, 0.048);
-    near(found.cpu.after, 0.524);
+    near(found.change.unwrap(), 0.048);
+    near(found.cpu.after.unwrap(), 0.524);
     assert_eq!((found.lower_bound, found.over_limit), (true, None));
     assert_eq!(
         found.check,
@@ -135,7 +135,7 @@ fn an_event_loop_with_idle_time_reaches_lower() {
 #[test]
 fn a_cost_that_is_paid_already_is_not_added_again() {
     let found = first(&quick(), &server(), State::Mitigated, 0.51);
-    near(found.change, 0.024 / 0.476);
+    near(found.change.unwrap(), 0.024 / 0.476);
     near(found.cpu.before, 0.476);
     assert_eq!((found.already_paid, found.over_limit), (true, Some(false)));
 }
@@ -147,7 +147,10 @@ fn the_system_is_measured_against_all_its_cpus() {
         ..server()
     };
     near(
-        first(&quick(), &system, State::Vulnerable, 0.8).cpu.after,
+        first(&quick(), &system, State::Vulnerable, 0.8)
+            .cpu
+            .after
+            .unwrap(),
         0.131,
     );
 }
@@ -164,7 +167,7 @@ fn costs_from_another_cpu_are_warned_of() {
     }
     let mut here = host("6.1", State::Mitigated).unwrap();
     here.cpu.model = Some("Zen 2".to_owned());
-    let warning = caveats::other_machine(&Prices::of(&data, 0).unwrap(), &here).unwrap();
+    let warning = caveats::other_machine(&Prices::of(&data, 0, &[]).unwrap(), &here).unwrap();
     assert!(
         warning.message.contains("CPU (Haswell there, Zen 2 here)"),
         "{warning:?}"
@@ -176,7 +179,7 @@ fn costs_from_one_run_give_no_range_and_no_answer_on_the_limit() {
     let mut data = micro();
     data.samples.retain(|sample| sample.round == Some(0));
     let found = first(&data, &server(), State::Vulnerable, 0.8);
-    near(found.change, 0.048);
+    near(found.change.unwrap(), 0.048);
     assert_eq!((found.interval, found.over_limit), (None, None));
 }
 
@@ -198,4 +201,69 @@ fn calls_that_do_work_raise_the_cost_above_a_null_calls() {
     near(calls.change, 0.08);
     near(low, 0.04);
     near(high, 0.12);
+}
+
+#[test]
+fn an_unclear_unit_cost_gives_no_figure() {
+    let mut data = off_and_on();
+    add(&mut data, timed("syscall"), &[400e-9, 340e-9], 4, 0.6);
+    let found = first(&data, &server(), State::Vulnerable, 0.8);
+    assert_eq!(
+        (found.change, found.cpu.after, found.parts[0].cost),
+        (None, None, None)
+    );
+    // Measured once a side, a small change is as likely noise.
+    let mut data = off_and_on();
+    add(&mut data, timed("syscall"), &[400e-9, 380e-9], 1, 0.0);
+    assert_eq!(first(&data, &server(), State::Vulnerable, 0.8).change, None);
+}
+
+#[test]
+fn an_unclear_cost_beside_a_clear_one_only_raises_the_upper_end() {
+    let mut data = off_and_on();
+    add(&mut data, timed("syscall"), &[100e-9, 300e-9], 4, 0.001);
+    add(&mut data, timed("page-fault"), &[9e-6, 7e-6], 4, 0.6);
+    let found = first(&data, &server(), State::Vulnerable, 0.8);
+    near(found.change.unwrap(), 0.04);
+    let [low, high] = found.interval.unwrap();
+    assert!(low > 0.039 && high > 0.1, "{low} {high}");
+}
+
+#[test]
+fn a_unit_cost_in_doubt_is_refused_unless_trusted() {
+    let mut data = quick();
+    data.warnings
+        .push(Warning::new(Code::LostRounds, "hung").of_workload("syscall"));
+    let refusal = Prices::of(&data, 0, &[]).err().unwrap();
+    assert!(refusal.message.contains("lost-rounds"), "{refusal}");
+    assert!(Prices::of(&data, 0, &[Code::LostRounds]).is_ok());
+}
+
+#[test]
+fn the_check_asks_only_for_what_run_can_do() {
+    for (variants, flags) in [
+        (["governor=a", "governor=b"], "-o SIDE.jsonl"),
+        (["pti=no idea", "pti=on"], "-o SIDE.jsonl"),
+        (
+            ["kernel=vmlinuz-6.1", "kernel=vmlinuz-6.8"],
+            "-o SIDE.jsonl",
+        ),
+        (
+            ["cpu=Haswell", "cpu=Westmere"],
+            "--vary cpu=Haswell,Westmere --vm",
+        ),
+        (
+            ["host.pti=off", "host.pti=on"],
+            "--vary host.pti=off,on --vm --allow-reboot",
+        ),
+        (
+            ["pti=off,smt=off", "pti=on,smt=on"],
+            "--vary pti=off,on --vary smt=off,on --allow-reboot --allow-system-changes",
+        ),
+    ] {
+        let mut data = dataset(Design::Matrix, &variants);
+        add(&mut data, timed("syscall"), &[100e-9, 300e-9], 4, 0.001);
+        let found = first(&data, &server(), State::Vulnerable, 0.8);
+        assert_eq!(found.check, format!("spectax run {flags} -w redis"));
+    }
 }

@@ -14,6 +14,7 @@ pub struct Pace {
     workloads: Vec<Standing>,
     /// With an exact number of rounds, every workload gets them all.
     exact: bool,
+    precision: f64,
 }
 
 struct Standing {
@@ -36,15 +37,22 @@ impl Pace {
         Self {
             workloads: experiment.workloads.iter().map(entry).collect(),
             exact,
+            precision: experiment.options.precision(),
         }
     }
 
     /// The goals that the rounds so far set, for the results file to keep.
     pub fn new_goals(&mut self, so_far: &Contents) -> Vec<Record> {
-        let open = self.workloads.iter_mut().filter(|entry| {
-            !self.exact && !entry.companion && !so_far.goals.contains_key(&entry.name)
-        });
+        let open = (self.workloads.iter_mut()).filter(|entry| !self.exact && !entry.companion);
         let goal = |entry: &mut Standing| {
+            if let Some(&goal) = so_far.goals.get(&entry.name) {
+                let unsettled = goal == so_far.rounds
+                    && analysis::has_strays(&so_far.data, &entry.name, self.precision);
+                return unsettled.then(|| Record::Goal {
+                    workload: entry.name.clone(),
+                    rounds: goal.saturating_mul(2),
+                });
+            }
             entry.stopping.finished(so_far.rounds, || {
                 analysis::half_width(&so_far.data, &entry.name)
             });

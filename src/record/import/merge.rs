@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::prose::list;
 use crate::record::results::Contents;
 use crate::record::{
-    Code, Dataset, Design, FactorInfo, Levels, LevelsKey, Row, Sample, Variant, Warning,
+    Code, Dataset, Design, FactorInfo, Levels, LevelsKey, OTHER_WORK, Row, Sample, Variant, Warning,
 };
 
 /// What a file, or several, gave.
@@ -45,10 +45,7 @@ impl Loaded {
     pub fn finish(self) -> Dataset {
         let mut data = self.data;
         for (name, values) in self.settings.iter().filter(|(_, values)| values.len() > 1) {
-            let message = format!(
-                "The runs did different work: {name} was {}.",
-                list(values, 6)
-            );
+            let message = format!("{OTHER_WORK}: {name} was {}.", list(values, 6));
             data.warnings.push(Warning::new(Code::Note, message));
         }
         let mut seen = HashSet::new();
@@ -130,6 +127,7 @@ pub struct Merged {
     rows: Rows,
     variants: HashMap<LevelsKey, u32>,
     rounds: u32,
+    origins: u16,
 }
 
 impl Merged {
@@ -154,7 +152,9 @@ impl Merged {
             .into_iter()
             .map(|variant| self.variant(variant))
             .collect();
+        let earlier = self.origins;
         for sample in &mut data.samples {
+            self.origins = self.origins.max(sample.origin.follow(earlier));
             sample.row = rows[sample.row as usize];
             sample.variant = variants[sample.variant as usize];
         }

@@ -181,7 +181,7 @@ proptest! {
         data.factors.push(super::merge::factor(&factor));
         data.variants.push(Variant { levels: Levels::from_iter([(factor, level)]), ..Variant::default() });
         let row = data.row(Row::new(&workload, &metric, "s"));
-        data.samples.push(Sample { row, variant: 0, value, round: Some(0), boot: None, failed: 0.1 });
+        data.samples.push(Sample { row, variant: 0, value, round: Some(0), boot: None, failed: 0.1, origin: Default::default() });
         let table = render(&data, 0).unwrap();
         prop_assert_eq!(read(&table).map(|data| samples(&data)), Ok(samples(&data)), "{}", table);
     }

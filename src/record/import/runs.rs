@@ -7,12 +7,14 @@ use super::text::TextLine;
 use crate::error::{Error, Result};
 use crate::host::HostState;
 use crate::prose::list;
-use crate::record::{Code, Row, Sample, Variant, Warning};
+use crate::record::{Code, Origin, Row, Sample, Variant, Warning};
 
 #[derive(Default)]
 pub struct Runs<'a> {
     /// The tool that the user named, if any.
     pub asked: Option<&'a str>,
+    origin: Origin,
+    invocations: u16,
     source: Loaded,
     levels: IndexSet<Option<(&'static str, String)>>,
     level: Option<(&'static str, String)>,
@@ -35,6 +37,16 @@ impl<'a> Runs<'a> {
     pub fn start(&mut self, workload: &str, line: TextLine) {
         workload.clone_into(&mut self.workload);
         (self.line, self.failed, self.level) = (line.number, 0.0, None);
+    }
+
+    /// For a tool that takes many runs in one go: those up to `end_invocation`.
+    pub fn begin_invocation(&mut self) {
+        self.origin = Origin::Invocation(0);
+        self.invocations = self.origin.follow(self.invocations);
+    }
+
+    pub fn end_invocation(&mut self) {
+        self.origin = Origin::default();
     }
 
     /// Says, before its values are added, that `failed` of the run's `tried` requests failed.
@@ -90,6 +102,7 @@ impl<'a> Runs<'a> {
             round: None,
             boot: None,
             failed: if idle { 1.0 } else { self.failed },
+            origin: self.origin,
         };
         self.source.data.samples.push(sample);
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::record::{Header, Outline, Record, Round, VERSION};
 use crate::error::{Error, Result};
-use crate::record::{Dataset, Sample, Variant, Work};
+use crate::record::{Dataset, Origin, Sample, Variant, Work};
 
 /// All that a results file says so far.
 #[derive(Debug, Clone)]
@@ -152,6 +152,7 @@ impl Contents {
                     round: Some(part.number),
                     boot: reading.boot,
                     failed: reading.failed,
+                    origin: Origin::Invocation(0),
                 });
             }
             if let (Some(work), Some((row, _))) = (&reading.work, reading.values.first()) {

@@ -82,6 +82,7 @@ pub struct Round {
     /// From 0.
     pub number: u32,
     pub seconds: f64,
+    /// For each workload, in the order in which its variants ran.
     pub readings: Vec<Reading>,
 }
 

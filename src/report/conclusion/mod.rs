@@ -9,7 +9,7 @@ use super::figures::{change, rough};
 use super::words::name;
 use crate::answer::analysis::{Controls, Report, Verdict};
 use crate::prose::list;
-use crate::record::{Code, Dataset};
+use crate::record::{Code, Dataset, OTHER_WORK};
 use bills::bills;
 use phrases::MOST;
 use variants::{many_variants, one_variant};
@@ -116,6 +116,10 @@ fn qualifiers(report: &Report) -> Vec<String> {
         sentences.push(format!(
             "No {artificial} figure is a cost that this hardware pays."
         ));
+    }
+    if (report.warnings.iter()).any(|warning| warning.message.starts_with(OTHER_WORK)) {
+        sentences
+            .push("The runs were not set up alike, so a change may come from that.".to_owned());
     }
     if !report.trusted.is_empty() {
         let waived = list(report.trusted.iter().map(|code| code.name()), 6);

@@ -115,7 +115,10 @@ fn within_reach(unclear: &[&Comparison]) -> Option<String> {
 
 /// For a variant with no verdict at all: its most worrying row, and why that proves nothing.
 fn undecided(found: &Findings) -> String {
-    let harm = |c: &&&Comparison| c.harm().unwrap_or(f64::NEG_INFINITY);
+    let harm = |c: &&&Comparison| match c.doubt {
+        Some(_) => f64::INFINITY,
+        None => c.harm().unwrap_or(f64::NEG_INFINITY),
+    };
     let Some(worst) = found
         .unclear
         .iter()
@@ -145,7 +148,11 @@ fn undecided(found: &Findings) -> String {
         }
         (
             Some(
-                Reason::SingleRun | Reason::SingleBoot | Reason::Observed | Reason::ManyComparisons,
+                Reason::SingleRun
+                | Reason::SingleBoot
+                | Reason::Observed
+                | Reason::ManyComparisons
+                | Reason::FewInvocations,
             ),
             Some(by),
             _,
@@ -153,6 +160,12 @@ fn undecided(found: &Findings) -> String {
             "{lead}, {most}{} changed by {}, but {why}.{rounds}",
             name(&worst.row),
             change(by)
+        ),
+        (Some(Reason::Intermittent), Some(by), _) if outcome.mean_change.is_some() => format!(
+            "{lead}, there is no verdict: {} changes by {} in a typical run, but by {} in the mean.",
+            name(&worst.row),
+            change(by),
+            outcome.mean_change.map(change).unwrap_or_default()
         ),
         _ => format!("{lead}, there is no verdict: {why}."),
     }
@@ -182,7 +195,9 @@ pub fn many_variants(report: &Report, data: &Dataset) -> Vec<String> {
         ));
     }
     let measured = |c: &&Comparison| {
-        c.outcome.interval.is_some() && c.outcome.reason != Some(Reason::NoEffect)
+        c.outcome.interval.is_some()
+            && c.doubt.is_none()
+            && c.outcome.reason != Some(Reason::NoEffect)
     };
     let open: Vec<_> = rest
         .extract_if(.., |found| {

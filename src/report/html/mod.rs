@@ -6,8 +6,7 @@ mod timeline;
 
 use askama::Template;
 
-use super::view::View;
-use super::words::spans;
+use super::view::{View, spans};
 use crate::answer::analysis::Report;
 use crate::error::{Context, Result};
 use crate::prose::printable;
@@ -20,6 +19,7 @@ use timeline::Timelines;
 #[template(path = "report.html")]
 struct HtmlPage {
     view: View,
+    verbatim: bool,
     margin: f64,
     grids: Vec<Grid>,
     timelines: Timelines,
@@ -27,8 +27,10 @@ struct HtmlPage {
 
 pub fn render(report: &Report, data: &Dataset) -> Result<String> {
     let grids = [grid::matrix(report, data), grid::hosts(report, data)];
+    let view = View::new(report, data);
     let page = HtmlPage {
-        view: View::new(report, data),
+        verbatim: view.has_backticks(),
+        view,
         margin: report.margin,
         grids: grids.into_iter().flatten().collect(),
         timelines: Timelines::new(data),

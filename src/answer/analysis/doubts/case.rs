@@ -21,4 +21,12 @@ impl Case<'_> {
     pub fn names(&self) -> [String; 2] {
         self.pair.names(self.data)
     }
+
+    /// The row, as a message names it.
+    pub fn subject(&self) -> String {
+        match self.row.metric.as_str() {
+            "" | "value" => self.row.workload.clone(),
+            metric => format!("{} {metric}", self.row.workload),
+        }
+    }
 }

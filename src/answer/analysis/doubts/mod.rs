@@ -3,8 +3,10 @@
 //! A doubt is found here or was recorded by the run. Either way its rows get no verdict, unless the
 //! user trusts it.
 
+mod carry_over;
 mod case;
 mod lost_rounds;
+mod rare_cost;
 
 use std::collections::HashMap;
 
@@ -27,8 +29,12 @@ enum Extent {
     Workload,
 }
 
-/// The gravest first: a row's reason is its first doubt.
-const CHECKS: &[(Code, Extent, Check)] = &[(Code::LostRounds, Extent::Row, lost_rounds::check)];
+#[rustfmt::skip]
+const CHECKS: &[(Code, Extent, Check)] = &[
+    (Code::LostRounds, Extent::Row, lost_rounds::check),
+    (Code::CarryOver, Extent::Workload, carry_over::check),
+    (Code::RareCost, Extent::Row, rare_cost::check),
+];
 
 /// Takes the verdict from those of one pair's comparisons that are in doubt. Returns the warnings
 /// that the run has not recorded.
@@ -57,6 +63,13 @@ pub fn raise(
         let shared = of_workload.entry(&row.workload).or_default();
         for &(code, extent, check) in CHECKS {
             if shared.contains(&code) || comparison.warnings.contains(&code) {
+                continue;
+            }
+            // Spikes are what a graver doubt looks like too.
+            let explained = criteria
+                .standing(shared)
+                .or(criteria.standing(&comparison.warnings));
+            if code == Code::RareCost && explained.is_some() {
                 continue;
             }
             if let Some(message) = check(&case) {

@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 use super::header::Columns;
 use super::marks::Marks;
 use super::review::{demote_cpu_times, spellings};
-use super::spelling::{About, CAVEATS, COLUMNS, Column, direction, label, trimmed, yes_or_no};
+use super::spelling::{
+    About, CAVEATS, COLUMNS, Column, direction, label, origin, trimmed, yes_or_no,
+};
 use crate::error::{Context, Error, Result};
 use crate::prose::list;
 use crate::record::import::merge::{Rows, factor, renumber};
@@ -29,6 +31,9 @@ const ROW_COLUMNS: [Column; 6] = [
 /// Rounds that are numbers keep their order; those with names come after them.
 const FIRST_NAMED_ROUND: u32 = 1 << 31;
 const MOST_ROWS_OR_VARIANTS: usize = 100_000;
+/// A report names every factor's level in each of its rows, so more factors leave room for fewer.
+const FEW_FACTORS: usize = 4;
+const MOST_LEVELS: usize = 128_000;
 
 /// All that a line's cells say but its value, round, boot and failures.
 #[derive(Clone, Copy)]
@@ -49,6 +54,8 @@ pub struct TableReader<'a> {
     key: String,
     /// How often the header came again. Each part has rounds of its own.
     part: u32,
+    /// Each sample's part, and its place in the order in which they were taken.
+    order: Vec<(u32, u32)>,
     rounds: IndexSet<(u32, String)>,
     caveats: IndexSet<(usize, u32, String)>,
     /// Rows whose better direction is a guess.
@@ -70,6 +77,7 @@ impl<'a> TableReader<'a> {
             places: HashMap::new(),
             key: String::new(),
             part: 0,
+            order: Vec::new(),
             rounds: IndexSet::new(),
             caveats: IndexSet::new(),
             guessed: IndexSet::new(),
@@ -102,7 +110,14 @@ impl<'a> TableReader<'a> {
             failed: self
                 .parse(record, Column::Failed, "a share from 0 to 1", share)?
                 .unwrap_or(0.0) as f32,
+            origin: self
+                .parse(record, Column::Origin, "`file N` or `invocation N`", origin)?
+                .unwrap_or_default(),
         });
+        let order = self.parse(record, Column::Order, "a whole number", |text| {
+            text.parse().ok()
+        })?;
+        self.order.extend(order.map(|order| (self.part, order)));
         if let Some(host) = self.json(record, Column::Host)? {
             self.data.variants[place.variant as usize].host = Some(host);
         }
@@ -189,9 +204,13 @@ impl<'a> TableReader<'a> {
         if let Some(place) = self.places.get(&self.key) {
             return Ok(*place);
         }
-        if self.places.len() >= MOST_ROWS_OR_VARIANTS {
+        let (most, with) = match header.factors.len() {
+            0..=FEW_FACTORS => (MOST_ROWS_OR_VARIANTS, String::new()),
+            factors => (MOST_LEVELS / factors, format!(", for {factors} factors")),
+        };
+        if self.places.len() >= most {
             let message = format!(
-                "the table is over the limit of {MOST_ROWS_OR_VARIANTS} combinations of workload, metric and levels"
+                "the table is over the limit of {most} combinations of workload, metric and levels{with}"
             );
             return Err(Error::usage(message).hint("every unknown column is a factor: name one that counts repeats `round`, and delete time stamps"));
         }
@@ -294,6 +313,11 @@ impl<'a> TableReader<'a> {
         if data.samples.is_empty() {
             return Err(Error::usage("the table has a header and no samples")
                 .hint("add a line for each value"));
+        }
+        if self.order.len() == data.samples.len() {
+            let mut taken = Vec::from_iter(self.order.into_iter().zip(data.samples));
+            taken.sort_by_key(|(order, _)| *order);
+            data.samples = taken.into_iter().map(|(_, sample)| sample).collect();
         }
         renumber(&mut data.samples, 0);
         data.rows = self.rows.finish();

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{Better, Code, Design, FactorInfo, Warning};
+use crate::record::{Better, Code, Design, FactorInfo, Origin, Warning};
 
 /// The columns that are no factors.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -23,9 +23,11 @@ pub enum Column {
     State,
     Host,
     About,
+    Order,
+    Origin,
 }
 
-pub const COLUMNS: [(Column, &str); 14] = [
+pub const COLUMNS: [(Column, &str); 16] = [
     (Column::Workload, "workload"),
     (Column::Metric, "metric"),
     (Column::Value, "value"),
@@ -40,6 +42,8 @@ pub const COLUMNS: [(Column, &str); 14] = [
     (Column::State, "spectax.state"),
     (Column::Host, "spectax.host"),
     (Column::About, "spectax.about"),
+    (Column::Order, "spectax.order"),
+    (Column::Origin, "spectax.origin"),
 ];
 
 /// These stand on every line that they bear on, so that no filtering of the table can lose them.
@@ -137,6 +141,23 @@ pub fn protect(label: &str) -> Cow<'_, str> {
 pub fn label(cell: &str) -> Option<&str> {
     let protected = cell.strip_prefix('\'').filter(|rest| is_fragile(rest));
     protected.or_else(|| Some(trimmed(cell)).filter(|text| !text.is_empty()))
+}
+
+/// `invocation 2`; blank for a lone file.
+pub fn origin_cell(origin: Origin) -> String {
+    match origin {
+        Origin::File(0) => String::new(),
+        Origin::File(number) => format!("file {number}"),
+        Origin::Invocation(number) => format!("invocation {number}"),
+    }
+}
+
+pub fn origin(text: &str) -> Option<Origin> {
+    match text.to_lowercase().split_once(' ')? {
+        ("file", number) => number.parse().ok().map(Origin::File),
+        ("invocation", number) => number.parse().ok().map(Origin::Invocation),
+        _ => None,
+    }
 }
 
 pub fn direction(text: &str) -> Option<Better> {

@@ -114,6 +114,7 @@ fn flush(commands: &mut Vec<(TextLine, Benchmark)>, runs: &mut Runs) -> Result<(
 
 fn add(commands: impl Iterator<Item = Benchmark>, start: TextLine, runs: &mut Runs) -> Result<()> {
     let mut seen: HashMap<String, usize> = HashMap::new();
+    runs.begin_invocation();
     for mut command in commands {
         runs.start(TOOL, start);
         // A command given twice is being compared with itself.
@@ -139,5 +140,6 @@ fn add(commands: impl Iterator<Item = Benchmark>, start: TextLine, runs: &mut Ru
             runs.primary("real", "s", Some(time));
         }
     }
+    runs.end_invocation();
     Ok(())
 }
