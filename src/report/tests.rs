@@ -147,9 +147,9 @@ fn labels_stay_text() {
 #[test]
 fn backticks_and_names_stay_text_in_markdown() {
     let mut data = dataset(Design::Matrix, &["f=a", "f=@org/team"]);
-    add(&mut data, timed("`id` for @ann"), &[1.0, 2.0], 5, 0.01);
+    add(&mut data, timed("`id` for @ann"), &[1.0, 3.0], 5, 0.01);
     let markdown = raw(Format::Markdown, &data);
-    let answer = r"With f=`@org/team`, \`id\` for `@ann` takes 2.0 times as long.";
+    let answer = r"With f=`@org/team`, \`id\` for `@ann` takes 3.0 times as long.";
     assert_eq!(markdown.lines().next(), Some(answer));
     assert_eq!(
         markdown.matches('@').count(),

@@ -98,7 +98,11 @@ fn a_cost_in_a_tenth_of_rounds_is_neither_same_nor_passed() {
         let report = report(&data);
         assert_eq!(outcomes(&report), [unclear(Reason::Intermittent)]);
         assert_near(report.comparisons[0].outcome.mean_change, 0.041);
-        assert!(matches!(gate(&report, 0.03), Gate::Undecided(_)));
+        // Two spikes may be luck, and five are not.
+        match gate(&report, 0.03) {
+            Gate::Undecided(_) => assert_eq!(rounds, 20),
+            found => assert!(matches!(found, Gate::Doubted(Code::RareCost, _))),
+        }
     }
 }
 
