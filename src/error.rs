@@ -26,6 +26,8 @@ pub struct Error {
     pub hint: Option<String>,
     /// The hint says how `resume` goes on, so the run's files must stay.
     pub resumable: bool,
+    /// The place in the visit of the treatment that it happened under.
+    pub treatment: Option<usize>,
 }
 
 impl Error {
@@ -35,6 +37,7 @@ impl Error {
             message: message.into(),
             hint: None,
             resumable: false,
+            treatment: None,
         }
     }
 
@@ -62,6 +65,11 @@ impl Error {
     pub fn resume_hint(mut self, hint: impl Into<String>) -> Self {
         self.resumable = true;
         self.hint(hint)
+    }
+
+    pub fn under(mut self, treatment: usize) -> Self {
+        self.treatment = Some(treatment);
+        self
     }
 
     /// Puts the place (a file and line, a workload) in front of the message.

@@ -66,6 +66,10 @@ calls! {
     BootGuest { order: GuestBoot } -> Launch;
 
     ListPending -> Pending;
+    /// The processes to end and the folders to remove that this user's killed agents have left.
+    ListLeftovers -> Vec<String>;
+    /// What was done about them.
+    ClearLeftovers -> Vec<String>;
     /// Takes the machine's lock for the run with this id. Whatever changes the machine needs it.
     Claim { run: String } -> ();
     /// Takes the lock, whichever run left the machine changed.

@@ -6,8 +6,8 @@ use super::Experiment;
 use crate::agent::factor::Factor;
 use crate::host::digest;
 use crate::prose::count;
-use crate::record::Levels;
 use crate::record::results::Outline;
+use crate::record::{Levels, public};
 
 const UNSET: &str = "unset";
 
@@ -73,24 +73,21 @@ impl Experiment {
         all
     }
 
-    /// Levels as reports show them: a path, which may hold a user's name, goes by its last part.
+    /// Levels as reports show them. Those that would read alike are numbered.
     pub fn labels(&self, levels: &Levels) -> Levels {
         let mut labels = levels.clone();
         for factor in &self.factors {
             let Some(level) = levels.get(&factor.name) else {
                 continue;
             };
-            let label = without_folders(level);
-            let alike: Vec<&String> = factor
-                .levels
-                .iter()
-                .filter(|other| without_folders(other) == label)
-                .collect();
+            let label_of = |level: &str| public::label(&factor.name, level);
+            let label = label_of(level);
+            let alike = Vec::from_iter(factor.levels.iter().filter(|it| label_of(it) == label));
             match alike.iter().position(|other| *other == level) {
                 Some(index) if alike.len() > 1 => {
                     labels.set(&factor.name, &format!("{label} #{}", index + 1))
                 }
-                _ => labels.set(&factor.name, label),
+                _ => labels.set(&factor.name, &label),
             }
         }
         labels
@@ -106,19 +103,6 @@ fn is_figure(value: &str) -> bool {
 /// Enough to tell two texts apart, and too little to confirm a guess at a path or a password.
 fn disguised(text: &str) -> String {
     format!("#{:03x}", digest(text) % 4093)
-}
-
-/// What is left of a path, or of an address that may hold a host, a user and a password.
-pub fn without_folders(text: &str) -> &str {
-    if text.contains("://") || text.contains('@') {
-        return "address";
-    }
-    if !text.starts_with(['/', '~', '.']) {
-        return text;
-    }
-    text.rsplit('/')
-        .find(|part| !part.is_empty())
-        .unwrap_or(text)
 }
 
 #[cfg(test)]
@@ -144,6 +128,6 @@ mod tests {
             .iter()
             .map(|variant| variant.get("env.LIB").unwrap())
             .collect();
-        assert_eq!(labels, ["lib #1", "lib #2", "x", "a/b", "address"]);
+        assert_eq!(labels, ["lib #1", "lib #2", "x", "b", "address"]);
     }
 }

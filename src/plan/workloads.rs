@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::outline::without_folders;
 use crate::agent::factor::Factor;
 use crate::agent::workload::{self, Spec};
 use crate::error::{Error, Result};
+use crate::record::public;
 
 const CONTROL: &str = "arithmetic";
 
@@ -45,12 +45,22 @@ pub fn complete(asked: Vec<Spec>, factors: &[Factor]) -> Result<(Vec<Spec>, Vec<
 /// Groups may overlap, and one workload may stand twice with other options.
 fn uniquely_named(asked: Vec<Spec>) -> Result<Vec<Spec>> {
     let distinct = crate::prose::distinct(asked);
+    let name_of = |spec: &Spec| {
+        let namesakes = || distinct.iter().filter(|other| other.name == spec.name);
+        with_options(spec, |key, value| {
+            namesakes().any(|other| other.options.get(key) != Some(value))
+        })
+    };
     let mut named: Vec<Spec> = Vec::new();
     for spec in &distinct {
-        let namesakes = || distinct.iter().filter(|other| other.name == spec.name);
-        let name = with_options(spec, |key, value| {
-            namesakes().any(|other| other.options.get(key) != Some(value))
-        });
+        let mut name = name_of(spec);
+        // Their options differ only in what a name leaves out.
+        let alike = |other: &&Spec| other.custom.is_none() && name_of(other) == name;
+        let alike = Vec::from_iter(distinct.iter().filter(alike));
+        let place = alike.iter().position(|other| *other == spec);
+        if let Some(place) = place.filter(|_| alike.len() > 1 && name != spec.name) {
+            name = format!("{name} #{}", place + 1);
+        }
         if named.iter().any(|other| other.name == name) {
             return Err(Error::usage(format!("two workloads are named `{name}`"))
                 .hint("give each its own `name`"));
@@ -66,7 +76,7 @@ fn uniquely_named(asked: Vec<Spec>) -> Result<Vec<Spec>> {
 /// `redis:pipeline=32`, with the options that `shown` accepts.
 pub fn with_options(spec: &Spec, shown: impl Fn(&String, &String) -> bool) -> String {
     let options = spec.options.iter().filter(|(key, value)| shown(key, value));
-    let options = options.map(|(key, value)| format!("{key}={}", without_folders(value)));
+    let options = options.map(|(key, value)| format!("{key}={}", public::label(key, value)));
     match crate::prose::join(options, ",").as_str() {
         "" => spec.name.clone(),
         options => format!("{}:{options}", spec.name),

@@ -4,6 +4,7 @@ mod dataset;
 pub mod import;
 mod levels;
 mod proof;
+pub mod public;
 pub mod results;
 mod row;
 mod unit;

@@ -1,19 +1,23 @@
 //! The controller's calls to an agent, whatever carries them.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
-use super::ended::{Ended, Flow};
+use super::ended::Flow;
 use crate::agent::protocol::{Call, Inspect, Reply, Request};
-use crate::agent::workload::Role;
 use crate::error::{Context, Error, ErrorKind};
 use crate::host::HostState;
 
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
 /// Dropping a line lets its agent clean up and go.
 pub trait Line {
+    fn send(&mut self, request: Request) -> Flow<()>;
+
     /// The next reply. Past `deadline`, the budget is spent.
-    fn exchange(&mut self, request: Request, deadline: Option<Instant>) -> Flow<Reply>;
+    fn receive(&mut self, deadline: Option<Instant>) -> Flow<Reply>;
+
+    /// Ends the agent's input, and with it the work under way.
+    fn hang_up(&mut self) {}
 }
 
 pub struct Agent(Option<Box<dyn Line>>);
@@ -33,36 +37,44 @@ impl Agent {
     }
 
     pub fn call_by<C: Call>(&mut self, call: C, deadline: Option<Instant>) -> Flow<C::Answer> {
-        self.call_with(call, deadline, |_, _| {
-            Err(Error::failed("no other machine takes part in this run").into())
-        })
+        self.send(call)?;
+        Self::answer::<C>(self.receive(deadline)?)
     }
 
-    /// `peer` does the jobs that the agent has for other roles meanwhile.
-    pub fn call_with<C: Call>(
-        &mut self,
-        call: C,
-        deadline: Option<Instant>,
-        mut peer: impl FnMut(Option<Role>, Value) -> Flow<Value>,
-    ) -> Flow<C::Answer> {
-        let closed = || Error::failed("the connection to the agent ended");
-        let (line, mut request) = (self.0.as_mut().ok_or_else(closed)?, call.into());
-        loop {
-            request = match line.exchange(request, deadline)? {
-                Reply::Done(answer) => {
-                    return Ok(serde_json::from_value(answer).cannot("read the agent's reply")?);
-                }
-                Reply::Failed(error) if error.kind == ErrorKind::Interrupted => {
-                    return Err(Error::failed("something has stopped the agent").into());
-                }
-                Reply::Failed(error) => return Err(error.into()),
-                Reply::Ask { role, job } => match peer(role, job) {
-                    Ok(done) => Request::Helped(Ok(done)),
-                    Err(Ended::Failed(error)) => Request::Helped(Err(error)),
-                    Err(ended) => return Err(ended),
-                },
-            };
+    pub fn send(&mut self, request: impl Into<Request>) -> Flow<()> {
+        self.line()?.send(request.into())
+    }
+
+    pub fn receive(&mut self, deadline: Option<Instant>) -> Flow<Reply> {
+        self.line()?.receive(deadline)
+    }
+
+    /// The last reply to a call of this type.
+    pub fn answer<C: Call>(reply: Reply) -> Flow<C::Answer> {
+        let answer = match reply {
+            Reply::Done(answer) => serde_json::from_value(answer).cannot("read the agent's reply"),
+            Reply::Failed(error) if error.kind == ErrorKind::Interrupted => {
+                Err(Error::failed("something has stopped the agent"))
+            }
+            Reply::Failed(error) => Err(error),
+            _ => Err(Error::failed("no other machine takes part in this run")),
+        };
+        Ok(answer?)
+    }
+
+    /// Ends the agent in the middle of a call. Its error tells where it was.
+    pub fn last_words(&mut self) -> Option<Error> {
+        let mut line = self.0.take()?;
+        line.hang_up();
+        match line.receive(Some(Instant::now() + LAST_WORDS)) {
+            Ok(Reply::Failed(error)) => Some(error),
+            _ => None,
         }
+    }
+
+    fn line(&mut self) -> Flow<&mut Box<dyn Line>> {
+        let closed = || Error::failed("the connection to the agent ended");
+        Ok(self.0.as_mut().ok_or_else(closed)?)
     }
 }
 

@@ -12,6 +12,7 @@ use super::reboots::{RebootState, Reboots};
 use super::recorder::Proven;
 use super::saved::RunFiles;
 use super::switches::Switches;
+use super::visit::{self, Cut, Wait};
 use crate::agent::factor::boot::{self, BootPlan};
 use crate::agent::guest::NetworkCard;
 use crate::agent::protocol::{Assist, CheckWorkload, Locate, Measure, Measured};
@@ -200,19 +201,15 @@ impl Machines {
         Ok(proven)
     }
 
-    pub fn measure(
-        &mut self,
-        spec: &Spec,
-        visit: Visit,
-        deadline: Option<Instant>,
-    ) -> Flow<Measured> {
+    pub fn measure(&mut self, spec: &Spec, visit: Visit, wait: &mut Wait) -> Result<Measured, Cut> {
         let measure = Measure {
             workload: spec.clone(),
             visit,
             remote: self.peers.keys().copied().collect(),
         };
         let worker = Guests::current(&mut self.guests).unwrap_or(&mut self.machine);
-        let measured = worker.agent.call_with(measure, deadline, |role, job| {
+        let (agent, deadline) = (&mut worker.agent, wait.until);
+        let measured = visit::measure(agent, measure, wait, &self.controller, |role, job| {
             let Some(role) = role else {
                 return self.switches.drop_caches().map(|()| job);
             };

@@ -5,7 +5,9 @@ mod agent;
 mod controller;
 mod effect;
 mod ended;
+mod environment;
 mod guests;
+mod hangs;
 mod machines;
 #[cfg(test)]
 mod model;
@@ -19,6 +21,7 @@ mod switches;
 mod target;
 #[cfg(test)]
 mod tests;
+mod visit;
 
 use std::path::Path;
 use std::rc::Rc;

@@ -121,6 +121,7 @@ impl ModelState {
             Request::WhichBoot(call) => return call.answer(self.boot()),
             Request::SurveyBoot(_) => return Ok(saved()["course"]["survey"].take()),
             Request::ListPending(call) => return call.answer(Pending::default()),
+            Request::ListLeftovers(_) | Request::ClearLeftovers(_) => return Ok(json!([])),
             Request::Measure(call) => return call.answer(self.measure(&call)),
             Request::Settle(call) => return call.answer(true),
             Request::CheckWorkload(_) | Request::CheckSwitches(_) | Request::Attend(_) => {}
@@ -199,6 +200,7 @@ impl World for ModelWorld {
             world: self.clone(),
             id: state.steps,
             boot: Some(state.boots),
+            reply: None,
         }))
     }
 
@@ -216,6 +218,7 @@ struct ModelAgent {
     id: u32,
     /// The boot that it lives in, until its link drops.
     boot: Option<u32>,
+    reply: Option<Reply>,
 }
 
 impl ModelAgent {
@@ -236,16 +239,21 @@ impl ModelAgent {
 }
 
 impl Line for ModelAgent {
-    fn exchange(&mut self, request: Request, deadline: Option<Instant>) -> Flow<Reply> {
+    fn send(&mut self, request: Request) -> Flow<()> {
         self.boot = (self.boot).filter(|boot| *boot == self.world.state.borrow().boots);
         self.step()?;
         let answer = self.world.state.borrow_mut().answer(request, self.id);
+        self.reply = Some(answer.map_or_else(Reply::Failed, Reply::Done));
+        Ok(())
+    }
+
+    fn receive(&mut self, deadline: Option<Instant>) -> Flow<Reply> {
         self.step()?;
         self.world.state.borrow().cancel.check()?;
         if deadline.is_some_and(|deadline| self.world.now() > deadline) {
             return Err(Ended::BudgetSpent);
         }
-        Ok(answer.map_or_else(Reply::Failed, Reply::Done))
+        Ok(self.reply.take().unwrap())
     }
 }
 

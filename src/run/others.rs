@@ -4,7 +4,7 @@ use super::agent::Agent;
 use super::controller::Controller;
 use super::ended::{Ended, Flow};
 use crate::agent::machine::Pending;
-use crate::agent::protocol::ListPending;
+use crate::agent::protocol::{ClearLeftovers, ListLeftovers, ListPending};
 use crate::error::Error;
 use crate::plan::Machine;
 use crate::record::{Code, Warning};
@@ -27,6 +27,7 @@ pub fn look(
     if pending.busy {
         return Err(Pending::busy_error(machine).into());
     }
+    leftovers(machine, agent, run.is_some(), controller)?;
     if pending.changes.is_empty() || run == Some(&pending.run) {
         return Ok(None);
     }
@@ -44,6 +45,25 @@ pub fn look(
         Code::LeftChanged,
         "An earlier run had left a machine changed, so these are not the figures of its usual state. `spectax restore` undoes that.",
     )))
+}
+
+/// A daemon of a killed run may hold a port, or take the CPU from this one.
+fn leftovers(machine: &Machine, agent: &mut Agent, clear: bool, to: &Controller) -> Flow<()> {
+    let command = machine.restore_command(&Pending::default());
+    let (lines, heading) = match clear {
+        true => (
+            agent.call(ClearLeftovers {})?,
+            format!("Cleared what a killed run had left on {machine}"),
+        ),
+        false => (
+            agent.call(ListLeftovers {})?,
+            format!("warning: a killed run has left things on {machine}. `{command}` will"),
+        ),
+    };
+    if !lines.is_empty() {
+        to.notice(format!("{heading}:\n  {}", lines.join("\n  ")));
+    }
+    Ok(())
 }
 
 /// A run that changes nothing holds no lock, so it looks after each workload.

@@ -9,11 +9,11 @@ use crate::agent::process::Load;
 use crate::agent::protocol::Measured;
 use crate::agent::workload::{Outcome, Spec};
 use crate::error::{Error, Result};
-use crate::host::HostState;
+use crate::host::{HostState, digest};
 use crate::plan::Experiment;
 use crate::plan::schedule::Batch;
 use crate::record::results::{Contents, Reading, Record};
-use crate::record::{Code, Proof, Row, Warning};
+use crate::record::{Code, Levels, Proof, Row, Warning, public};
 
 /// Shares of all CPU time past which a run is `noisy`, once it is long enough to tell.
 const MOST_STEAL: f64 = 0.05;
@@ -57,13 +57,36 @@ impl<'a> Recorder<'a> {
     /// Keeps the first of the warnings that differ only in their figures.
     pub fn warn_all(&mut self, warnings: impl IntoIterator<Item = Warning>) -> Result<()> {
         for mut warning in warnings {
-            warning.levels = warning.levels.map(|levels| self.experiment.labels(&levels));
+            warning.levels = warning.levels.map(|levels| self.labels(&levels));
             let repeats = |old: &Warning| warning.repeats(old);
             if !self.so_far().data.warnings.iter().any(repeats) {
                 self.files.record(Record::Warning(warning))?;
             }
         }
         Ok(())
+    }
+
+    /// As the results file has them, whichever release began it.
+    fn labels(&self, levels: &Levels) -> Levels {
+        let mut labels = levels.clone();
+        for (own, known) in (self.experiment.variants.iter()).zip(&self.so_far().data.variants) {
+            for ((factor, level), (_, label)) in own.iter().zip(known.levels.iter()) {
+                if levels.get(factor) == Some(level) {
+                    labels.set(factor, label);
+                }
+            }
+        }
+        labels
+    }
+
+    /// The levels that all of `variants` have, and that not all others do.
+    pub fn shared_labels(&self, variants: &[usize]) -> Levels {
+        let known = &self.so_far().data.variants;
+        let first = &known[variants.first().copied().unwrap_or(0)].levels;
+        first.only(|factor| {
+            let agrees = |variant: usize| known[variant].levels.get(factor) == first.get(factor);
+            variants.iter().copied().all(agrees) && !(0..known.len()).all(agrees)
+        })
     }
 
     pub fn arrived(&mut self, batch: &Batch, proven: &Proven) -> Result<()> {
@@ -137,7 +160,12 @@ impl<'a> Recorder<'a> {
             known.levels.iter(),
         );
         let state = levels.fold(state, |state, ((_, level), (_, label))| {
-            Proof(state.0.replace(level.trim(), label.trim()))
+            let state = state.0.replace(level.trim(), label.trim());
+            // A digest would confirm a guess at a password.
+            Proof(match label != level && label.contains(public::SECRET) {
+                true => state.replace(&format!("{:08x}", digest(level)), label),
+                false => state,
+            })
         });
         match known.states.get(workload) {
             None if state.0.is_empty() => Ok(()),

@@ -5,15 +5,34 @@ use super::ended::Flow;
 use super::reboots::Rebooter;
 use crate::agent::machine::Pending;
 use crate::agent::machine::boot::Resumer;
-use crate::agent::protocol::{ListPending, Restore, TakeOver, WhichBoot};
+use crate::agent::protocol::{
+    ClearLeftovers, ListLeftovers, ListPending, Restore, TakeOver, WhichBoot,
+};
 use crate::plan::Machine;
 
-/// Asked as the user: most machines need nothing, and then no root either.
-pub fn pending(machine: &Machine, controller: &Controller) -> Flow<Pending> {
-    let pending = controller.connect(machine)?.call(ListPending {})?;
+/// What killed runs have left on a machine.
+pub struct Remains {
+    pub pending: Pending,
+    /// The processes and folders that are gone now, and those that are not.
+    pub cleared: Vec<String>,
+    pub uncleared: Vec<String>,
+}
+
+/// Asked as the user: most machines need nothing, and then no root either. A run's own processes
+/// and folders need no consent, so they go at once if `clear` is set.
+pub fn look(machine: &Machine, clear: bool, controller: &Controller) -> Flow<Remains> {
+    let mut agent = controller.connect(machine)?;
+    let pending = agent.call(ListPending {})?;
     let (busy, stop) = (Pending::busy_error(machine), Resumer::STOP);
     match (pending.busy, pending.resumes) {
-        (false, _) => Ok(pending),
+        (false, _) => Ok(Remains {
+            pending,
+            cleared: match clear {
+                true => agent.call(ClearLeftovers {})?,
+                false => Vec::new(),
+            },
+            uncleared: agent.call(ListLeftovers {})?,
+        }),
         (true, false) => Err(busy.into()),
         (true, true) => Err(busy
             .hint(format!(

@@ -5,16 +5,18 @@ use std::time::{Duration, Instant};
 use super::controller::{Controller, Event};
 use super::effect;
 use super::ended::{Ended, Flow};
+use super::hangs::{self, Timetable};
 use super::machines::Machines;
 use super::recorder::Recorder;
 use super::saved::RunFiles;
+use super::visit::Cut;
 use crate::agent::factor::process::Treatment;
 use crate::agent::workload::Visit;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::Experiment;
 use crate::plan::schedule::{self, Batch, Budget, Pace};
 use crate::record::results::{Reading, Record, Round};
-use crate::record::{Code, Warning};
+use crate::record::{Code, Warning, public};
 
 struct Rounds<'a> {
     experiment: &'a Experiment,
@@ -30,6 +32,8 @@ struct Rounds<'a> {
     earlier: f64,
     /// Seconds spent before the round under way.
     round_began: f64,
+    /// Whether this process has seen a whole round, and so knows how long visits take.
+    knows_pace: bool,
 }
 
 pub fn run(
@@ -52,6 +56,7 @@ pub fn run(
         started,
         earlier,
         round_began: earlier,
+        knows_pace: false,
     };
     let (Ok(ended) | Err(ended)) = rounds.all();
     match (rounds.recorder.note_noise(), ended) {
@@ -123,6 +128,7 @@ impl Rounds<'_> {
             self.recorder.note_side_effects()?;
             self.recorder.files.record(Record::Round(part))?;
         }
+        self.knows_pace |= done == 0;
         Ok(())
     }
 
@@ -155,18 +161,56 @@ impl Rounds<'_> {
                 pin: self.experiment.options.pin.clone(),
             };
             let before = self.spent();
-            match self.machines.measure(spec, visit, self.deadline) {
+            let mut wait = self.timetable(index).wait(spec, &self.budget);
+            match self.machines.measure(spec, visit, &mut wait) {
                 Ok(measured) => {
                     readings.extend(self.recorder.measured(spec, &variants, &proven, measured)?)
                 }
-                Err(Ended::Failed(error)) if error.kind == ErrorKind::Unsupported => {
-                    self.give_up(index, error)?
-                }
-                Err(ended) => return Err(ended.at(format_args!("workload {}", spec.name))),
+                Err(cut) => self.cut(index, &variants, cut)?,
             }
             self.pace.spent(index, self.spent() - before);
         }
         Ok(readings)
+    }
+
+    fn timetable(&self, workload: usize) -> Timetable {
+        Timetable {
+            now: self.controller.world.now(),
+            deadline: self.deadline,
+            left: duration(self.left()),
+            longest: (self.knows_pace).then(|| duration(self.pace.longest(workload))),
+        }
+    }
+
+    /// Ends the run, unless the workload only cannot run here. `variants` are in the visit's order.
+    fn cut(&mut self, index: usize, variants: &[usize], Cut { ended, lost }: Cut) -> Flow<()> {
+        let name = &self.experiment.workloads[index].name;
+        let Some(lost) = lost else {
+            return match ended {
+                Ended::Failed(error) if error.kind == ErrorKind::Unsupported => {
+                    Ok(self.give_up(index, error)?)
+                }
+                ended => Err(ended.at(format_args!("workload {name}"))),
+            };
+        };
+        let one = lost.treatment.and_then(|place| variants.get(place..=place));
+        let under = self.recorder.shared_labels(one.unwrap_or(variants));
+        let round = self.recorder.so_far().rounds + 1;
+        let place = match under.iter().next() {
+            Some(_) => format!("under {under}, workload {name}"),
+            None => format!("workload {name}"),
+        };
+        // With no round so far there are no survivors, and the cause is most likely the set-up.
+        if round > 1 {
+            (self.recorder).warn_all([hangs::warning(name, under, round, &lost)])?;
+        }
+        let is_past = |deadline| self.controller.world.now() >= deadline;
+        if lost.hung && self.budget.rounds.is_some() && !self.deadline.is_some_and(is_past) {
+            let error = Error::failed(format!("it hung in round {round}, and was ended"))
+                .hint("if it is only slow at times, give --timeout with a longer limit");
+            return Err(error.at(place).into());
+        }
+        Err(ended.at(place))
     }
 
     /// The other workloads go on, if there are any.
@@ -182,6 +226,10 @@ impl Rounds<'_> {
             .unwrap_or_default();
         let message = format!("{name} cannot run here: {error}{hint}");
         self.controller.notice(&message);
+        let options = self.experiment.workloads[index].options.iter();
+        let message = options.fold(message, |message, (key, value)| {
+            message.replace(value, &public::label(key, value))
+        });
         self.recorder
             .warn_all([Warning::new(Code::NotMeasured, message).of_workload(name)])
     }
@@ -190,20 +238,30 @@ impl Rounds<'_> {
         self.earlier + (self.controller.world.now() - self.started).as_secs_f64()
     }
 
+    /// The seconds that the run is expected to take from now on.
+    fn left(&self) -> f64 {
+        let so_far = self.recorder.so_far();
+        // The pace is that of the whole rounds: the one under way would make it look slower.
+        let left = self.budget.left(so_far.rounds, self.round_began);
+        left - (self.spent() - self.round_began)
+    }
+
     fn show(&mut self, doing: &str) {
         let (so_far, spent) = (self.recorder.so_far(), self.spent());
-        // The pace is that of the whole rounds: the one under way would make it look slower.
-        let mut left = self.budget.left(so_far.rounds, self.round_began);
+        let mut left = self.left();
         if let Some(last) = self.pace.last_round(so_far) {
             let round = self.round_began / f64::from(so_far.rounds.max(1));
-            left = left.min(f64::from(last.saturating_sub(so_far.rounds)) * round);
+            let to_goal = f64::from(last.saturating_sub(so_far.rounds)) * round;
+            left = left.min(to_goal - (spent - self.round_began));
         }
-        left -= spent - self.round_began;
-        let duration = |seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default();
         (self.controller.listener)(&Event::Progress {
             spent: duration(spent),
             left: duration(left),
             doing: format!("round {}: {doing}", so_far.rounds + 1),
         });
     }
+}
+
+fn duration(seconds: f64) -> Duration {
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }

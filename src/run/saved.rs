@@ -11,10 +11,12 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::controller::{Controller, Event};
+use super::environment::{self, Variables};
 use super::reboots::RebootState;
 use crate::agent::protocol::Hello;
 use crate::error::{Context, Error, Result};
 use crate::plan::Experiment;
+use crate::prose::list;
 use crate::random;
 use crate::record::results::{self, Contents, Header, Record, Writer};
 
@@ -23,7 +25,10 @@ pub struct Saved {
     pub id: String,
     /// Where the run was started, and its commands run.
     pub folder: OsString,
-    /// The PATH then, so that a command means the same program later.
+    /// The environment then, so that a command does the same work later.
+    environment: Option<Variables>,
+    /// All that the first release kept of it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     path: Option<OsString>,
     pub experiment: Experiment,
     /// For the report that ends a run which goes on by itself.
@@ -56,7 +61,8 @@ impl RunFiles {
         let saved = Saved {
             id: format!("{:016x}", random::number()),
             folder: folder.into(),
-            path: std::env::var_os("PATH"),
+            environment: Some(environment::current()),
+            path: None,
             experiment: experiment.clone(),
             report_flags,
         };
@@ -95,7 +101,8 @@ impl RunFiles {
         let text = std::fs::read(&path).map_err(|_| not_ours())?;
         let Private::<Saved, _> { saved, reboots } =
             serde_json::from_slice(&text).bad_input(format_args!("read {}", path.display()))?;
-        if saved.experiment.outline().variants != header.experiment.variants
+        // By their number only, since releases differ in how they label levels.
+        if saved.experiment.variants.len() != header.experiment.variants.len()
             || saved.experiment.seed != header.seed
         {
             return Err(not_ours());
@@ -108,16 +115,26 @@ impl RunFiles {
         Ok((files, reboots))
     }
 
-    /// Gives this process the folder and the PATH that the run began with.
+    /// Gives this process the folder and the environment that the run began with.
     pub fn enter_folder(&self) -> Result<()> {
         let Saved { folder, path, .. } = &self.saved;
         std::env::set_current_dir(folder).cannot(format_args!(
             "enter {}, where the run was started",
             folder.display()
         ))?;
-        if let Some(path) = path.as_ref().filter(|_| *path != std::env::var_os("PATH")) {
-            // SAFETY: a run is resumed before any other thread is started.
-            unsafe { std::env::set_var("PATH", path) };
+        let Some(saved) = &self.saved.environment else {
+            if path.is_some() && *path != std::env::var_os("PATH") {
+                environment::set("PATH".as_ref(), path.as_deref());
+            }
+            self.controller.notice("The spectax that began this run kept only the PATH of its environment. The rest must be as it was then.");
+            return Ok(());
+        };
+        let differed = environment::restore(saved);
+        if !differed.is_empty() {
+            self.controller.notice(format!(
+                "Going back to the environment that the run began in, which differs in {}.",
+                list(differed, 5)
+            ));
         }
         Ok(())
     }

@@ -28,9 +28,21 @@ pub fn stop_on_signals() -> Result<()> {
     raise_on_signals(&STOPPING)
 }
 
+/// Without SIGHUP under `nohup`, which a handler would undo.
+pub fn ending_signals() -> Vec<libc::c_int> {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills it.
+    let ignored = unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &raw mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    };
+    let hang_up = (!ignored).then_some(SIGHUP);
+    [SIGINT, SIGTERM].into_iter().chain(hang_up).collect()
+}
+
 /// Ordinary code then unwinds and cleans up; a handler could not.
 pub fn raise_on_signals(flag: &Arc<AtomicBool>) -> Result<()> {
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
+    for signal in ending_signals() {
         signal_hook::flag::register(signal, Arc::clone(flag)).cannot("handle signals")?;
     }
     // Handled, so that a file size limit is a write error like a full disk.

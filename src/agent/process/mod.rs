@@ -2,7 +2,7 @@
 //!
 //! Three things see to that. Each child dies with its parent. Each has a process group that its
 //! `Child` ends when dropped. And the agent and the controller adopt orphans, and end all their
-//! descendants when they stop.
+//! descendants when they stop. If both are killed, `leftovers` finds the rest.
 
 mod accounts;
 mod bundle;
@@ -12,6 +12,7 @@ mod cpus;
 mod family;
 mod kill_on_drop;
 mod launcher;
+mod leftovers;
 mod load;
 mod loader;
 mod lookout;
@@ -26,11 +27,12 @@ pub use bundle::Bundle;
 pub use child::{Capture, Child, quote_end, run, run_for_stdout};
 pub use cpus::{Pinned, allowed_cpus, parse_cpus, pin};
 pub use family::{
-    Spared, adopt_orphans, adopted, descendants, end_descendants, ids, raise_on_signals, stop,
-    stop_on_signals, stopping, undisturbed, with_descendants,
+    Spared, adopt_orphans, adopted, descendants, end_descendants, ending_signals, ids,
+    raise_on_signals, stop, stop_on_signals, stopping, undisturbed, with_descendants,
 };
 pub use kill_on_drop::KillOnDrop;
 pub use launcher::Launcher;
+pub use leftovers::{Leftovers, erase_trail, folder_in, lay_trail};
 pub use load::Load;
 pub use loader::loader;
 pub use lookout::{Lookout, Outsider};

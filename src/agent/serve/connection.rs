@@ -5,7 +5,6 @@ use std::io::Write;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use crate::agent::process;
@@ -20,7 +19,7 @@ pub struct Connection {
 impl Connection {
     pub fn open() -> Result<Self> {
         let (sender, lines) = mpsc::channel();
-        let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP]).cannot("handle signals")?;
+        let mut signals = Signals::new(process::ending_signals()).cannot("handle signals")?;
         let on_signal = sender.clone();
         let await_signal = move || {
             signals.forever().next();

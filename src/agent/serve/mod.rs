@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::machine::boot::{self, Boot, Survey};
 use super::machine::{Change, Journal, Pending, Root};
+use super::process::Leftovers;
 use super::protocol::{Call, Hello, Reply, Request};
 use super::workload::Whereabouts;
 use super::{guest, process};
@@ -39,6 +40,8 @@ pub fn serve() -> Result<()> {
     };
     // Before the scratch folder goes, so that nothing still writes to it.
     process::end_descendants();
+    drop(agent);
+    process::erase_trail();
     served
 }
 
@@ -62,6 +65,8 @@ impl Server {
             Request::BootGuest(call) => Err(guests::host(&call, connection)),
 
             Request::ListPending(call) => call.answer(Pending::read(root)?),
+            Request::ListLeftovers(call) => call.answer(each_leftover(Leftovers::describe)),
+            Request::ClearLeftovers(call) => call.answer(each_leftover(Leftovers::clear)),
             Request::Claim(call) => call.answer(custody.hold(|| Journal::claim(root, &call.run))?),
             Request::TakeOver(call) => call.answer(custody.hold(|| Journal::take_over(root))?),
             Request::Throwaway(call) => call.answer(custody.hold(|| Ok(Journal::in_memory(root)))?),
@@ -88,4 +93,8 @@ impl Server {
             Request::Helped(_) => Err(Error::failed("the agent got an answer to no question")),
         }
     }
+}
+
+fn each_leftover(lines: fn(&Leftovers) -> Vec<String>) -> Vec<String> {
+    Leftovers::all().iter().flat_map(lines).collect()
 }

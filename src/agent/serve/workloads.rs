@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use super::connection::Connection;
 use crate::agent::guest::SharedRoot;
 use crate::agent::machine::Root;
-use crate::agent::process::Load;
+use crate::agent::process::{self, Load};
 use crate::agent::protocol::{Measure, Measured, Reply, Request};
 use crate::agent::workload::{Peers, Role, Site, Spec, Workload};
 use crate::error::{Context, Error, Result};
@@ -56,7 +56,8 @@ impl Workloads {
         match self.0.entry(spec.name.clone()) {
             Entry::Occupied(built) => Ok(built.into_mut()),
             Entry::Vacant(slot) => {
-                let scratch = TempDir::with_prefix("spectax-")
+                process::lay_trail();
+                let scratch = process::folder_in(&std::env::temp_dir())
                     .cannot("create a scratch folder")
                     .map_err(|error| error.hint("set TMPDIR to a folder with free space"))?;
                 Ok(slot.insert((spec.build()?, scratch)))

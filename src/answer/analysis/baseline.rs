@@ -4,14 +4,16 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::error::{Error, Result};
 use crate::record::SIDE;
-use crate::record::{Dataset, Design};
+use crate::record::{Dataset, Design, public};
 use crate::suggest;
 
 type Factors<'a> = IndexMap<&'a str, IndexSet<Option<&'a str>>>;
 
 /// The index of the variant that `wanted` names. Factors left out take their first level.
 pub fn find_baseline(data: &Dataset, wanted: &str) -> Result<usize> {
-    find(data, wanted).map_err(|error| error.at("--baseline"))
+    // A level may be given as it was typed, folders and all.
+    let by_label = |error: Error| find(data, &public::words_of("", wanted)).map_err(|_| error);
+    (find(data, wanted).or_else(by_label)).map_err(|error| error.at("--baseline"))
 }
 
 fn find(data: &Dataset, wanted: &str) -> Result<usize> {

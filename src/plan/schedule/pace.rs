@@ -23,6 +23,7 @@ struct Standing {
     dropped: bool,
     stopping: Stopping,
     seconds: f64,
+    longest: f64,
 }
 
 impl Pace {
@@ -33,6 +34,7 @@ impl Pace {
             dropped: false,
             stopping: Stopping::new(experiment.options.precision()),
             seconds: 0.0,
+            longest: 0.0,
         };
         Self {
             workloads: experiment.workloads.iter().map(entry).collect(),
@@ -92,7 +94,14 @@ impl Pace {
     }
 
     pub fn spent(&mut self, workload: usize, seconds: f64) {
-        self.workloads[workload].seconds += seconds;
+        let entry = &mut self.workloads[workload];
+        entry.seconds += seconds;
+        entry.longest = entry.longest.max(seconds);
+    }
+
+    /// Of its visits, in seconds.
+    pub fn longest(&self, workload: usize) -> f64 {
+        self.workloads[workload].longest
     }
 
     pub fn is_dropped(&self, workload: usize) -> bool {

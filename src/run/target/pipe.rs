@@ -53,7 +53,8 @@ impl Pipe {
     }
 
     pub fn greet(&mut self, deadline: Option<Instant>) -> Flow<()> {
-        let Reply::Done(its) = self.exchange(Greet {}.into(), deadline)? else {
+        self.send(Greet {}.into())?;
+        let Reply::Done(its) = self.receive(deadline)? else {
             return Err(self.lost());
         };
         let its = its["version"].as_str().unwrap_or("?");
@@ -106,9 +107,6 @@ impl Pipe {
         loop {
             self.cancel.check()?;
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            if left == Some(Duration::ZERO) {
-                return Err(Ended::BudgetSpent);
-            }
             // A signal ends the wait; the limit only covers one that came just before it.
             let limit =
                 Timespec::try_from(left.unwrap_or(Duration::MAX).min(Duration::from_secs(1))).ok();
@@ -117,6 +115,10 @@ impl Pipe {
                 || poll(&mut replies, limit.as_ref()).is_ok_and(|ready| ready > 0)
             {
                 return Ok(());
+            }
+            // Only now: a reply may have come in time while we were suspended.
+            if left == Some(Duration::ZERO) {
+                return Err(Ended::BudgetSpent);
             }
         }
     }
@@ -129,13 +131,21 @@ impl Pipe {
 }
 
 impl Line for Pipe {
-    fn exchange(&mut self, request: Request, deadline: Option<Instant>) -> Flow<Reply> {
+    fn send(&mut self, request: Request) -> Flow<()> {
         if let Request::Measure(call) = &request {
             let each = call.workload.ending_time();
             self.ending_time = each.saturating_mul(call.visit.treatments.len() as u32);
         }
         // In one piece, or a sign of life could land in the middle of it.
         write(&self.requests, &protocol::line(&request)?);
+        Ok(())
+    }
+
+    fn hang_up(&mut self) {
+        drop(self.requests.lock().map(|mut requests| requests.take()));
+    }
+
+    fn receive(&mut self, deadline: Option<Instant>) -> Flow<Reply> {
         loop {
             let line = self.read_line(deadline)?;
             // A login script may print before the agent does.
@@ -158,7 +168,7 @@ fn write(requests: &Mutex<Option<ChildStdin>>, bytes: &[u8]) -> bool {
 
 impl Drop for Pipe {
     fn drop(&mut self) {
-        drop(self.requests.lock().map(|mut requests| requests.take()));
+        self.hang_up();
         let (start, mut pause) = (Instant::now(), Duration::from_millis(1));
         let limit = GRACE + self.ending_time;
         while matches!(self.carrier.try_wait(), Ok(None)) && start.elapsed() < limit {

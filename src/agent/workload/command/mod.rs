@@ -81,7 +81,8 @@ impl Workload for UserCommand {
                     treatment: &visit.treatments[index],
                     first_cpu,
                 };
-                let (outcome, took) = self.take(turn, site, runs[index].is_empty())?;
+                let taken = self.take(turn, site, runs[index].is_empty());
+                let (outcome, took) = taken.map_err(|error| error.under(index))?;
                 runs[index].push(outcome);
                 spent += took;
             }

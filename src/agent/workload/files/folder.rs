@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::Access;
 use tempfile::TempDir;
 
+use crate::agent::process;
 use crate::agent::workload::timed::explain;
 use crate::agent::workload::{Outcome, Setting, Site, WorkloadOptions, setting};
 use crate::error::{Error, Result};
@@ -49,7 +50,7 @@ impl DirOption {
     /// A new folder inside it, which dropping removes.
     pub fn scratch(&self, site: &Site) -> Result<TempDir> {
         let path = self.0.as_deref().unwrap_or(site.scratch);
-        TempDir::with_prefix_in("spectax-", path)
+        process::folder_in(path)
             .map_err(|cause| explain(&format!("create a folder in {}", path.display()), &cause))
     }
 }

@@ -130,7 +130,7 @@ impl ServerFolder {
                 parent = Path::new("/tmp");
             }
         }
-        let folder = Self(TempDir::with_prefix_in("spectax-", parent)?);
+        let folder = Self(process::folder_in(parent)?);
         std::fs::create_dir(folder.data())?;
         chown(folder.data(), nobody, nobody)?;
         // It holds passwords: root's group `nobody` may enter, and no other user.

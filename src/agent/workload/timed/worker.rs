@@ -38,7 +38,7 @@ pub struct Worker {
 
 impl Worker {
     pub fn start(suite: &Suite, treatment: &Treatment, cpu: usize, scratch: &Path) -> Result<Self> {
-        let folder = TempDir::with_prefix_in("spectax-", scratch)
+        let folder = process::folder_in(scratch)
             .map_err(|cause| fault::explain("create a scratch folder", &cause))?;
         let pipe = || io::pipe().map_err(|cause| fault::explain("create a pipe", &cause));
         let ((stdin, orders), (answers, stdout)) = (pipe()?, pipe()?);
