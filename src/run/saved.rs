@@ -76,15 +76,17 @@ impl RunFiles {
             linkage,
             experiment: experiment.outline(),
         };
-        let files = Self {
-            controller: controller.clone(),
-            saved,
-            results: Writer::create(path, header)?,
-        };
-        if let Err(error) = files.save(None) {
+        // First, or a kill could leave a results file that nothing can resume.
+        let private = saved.write(None, controller);
+        let results = Writer::create(path, header).inspect_err(|_| saved.remove(controller))?;
+        if let Err(error) = private {
             controller.notice(format!("This run cannot be resumed: {error}"));
         }
-        Ok(files)
+        Ok(Self {
+            controller: controller.clone(),
+            saved,
+            results,
+        })
     }
 
     /// The run that wrote `results`, and where it stands among its reboots.
@@ -167,7 +169,17 @@ impl RunFiles {
     }
 
     pub fn save(&self, reboots: Option<&RebootState>) -> Result<()> {
-        let (path, saved) = (self.private_path()?, &self.saved);
+        self.saved.write(reboots, &self.controller)
+    }
+
+    pub fn remove_private(&self) {
+        self.saved.remove(&self.controller);
+    }
+}
+
+impl Saved {
+    fn write(&self, reboots: Option<&RebootState>, controller: &Controller) -> Result<()> {
+        let (path, saved) = (private_path(controller, &self.id)?, self);
         let folder = path.parent().unwrap_or(&path);
         let write = || {
             (DirBuilder::new().recursive(true).mode(0o700)).create(folder)?;
@@ -180,9 +192,9 @@ impl RunFiles {
         write().cannot(format_args!("write {}", path.display()))
     }
 
-    pub fn remove_private(&self) {
+    fn remove(&self, controller: &Controller) {
         // Left behind, it is a few kilobytes that nothing points to.
-        let _ = self.private_path().map(std::fs::remove_file);
+        let _ = private_path(controller, &self.id).map(std::fs::remove_file);
     }
 }
 
