@@ -51,7 +51,7 @@ pub fn render(format: Format, report: &Report, data: &Dataset, baseline: usize) 
         Format::Table => Ok(table::render(&View::new(report, data))),
         Format::Markdown => Ok(markdown::render(&View::new(report, data))),
         Format::Json => json::render(report),
-        Format::Csv => csv::render(data, baseline),
+        Format::Csv => csv::render(&report.with_doubts_recorded(data), baseline),
         Format::Html => html::render(report, data),
     }
 }

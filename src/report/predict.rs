@@ -58,6 +58,8 @@ fn block(prediction: &Prediction) -> Block {
         cells: cells.into(),
         ..Line::default()
     };
+    // Without a figure, a range is the noise of the unit costs.
+    let range = |ends: Option<[f64; 2]>| cell(prediction.change.and(ends), interval);
     let part = |part: &Part| {
         let figure = |value: Option<f64>, unit| cell(value, |v| values([v], &unit).concat());
         let share = match (part.rate, part.cost) {
@@ -67,18 +69,21 @@ fn block(prediction: &Prediction) -> Block {
         };
         let cost = figure(part.cost, Unit::Seconds).replace('-', "−");
         let rate = figure(part.rate, Unit::PerSecond);
-        let range = cell(part.interval, interval);
-        line(label(part.source), [rate, cost, share, range])
+        line(
+            label(part.source),
+            [rate, cost, share, range(part.interval)],
+        )
     };
     let total = [
         String::new(),
         String::new(),
         prediction.change.map_or(UNCLEAR.to_owned(), change),
-        cell(prediction.interval, interval),
+        range(prediction.interval),
     ];
     let lines = prediction
         .parts
         .iter()
+        .filter(|part| part.rate.is_some() || prediction.change.is_some())
         .map(part)
         .chain([line("in all", total)]);
     let columns = ["rate", "added to each", "CPU time", "range"];

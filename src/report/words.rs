@@ -64,7 +64,7 @@ pub fn reason(outcome: &Judgement) -> Option<(String, &'static str)> {
             "lost rounds",
             "the rounds that are left may not be a fair sample",
         ),
-        Reason::CarryOver => ("carry-over", "a run depends on which variant ran before it"),
+        Reason::CarryOver => ("order", "a run depends on which variant ran before it"),
         Reason::FewInvocations => (
             "drift",
             "one invocation can differ from the next by as much",

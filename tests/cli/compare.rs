@@ -214,3 +214,25 @@ fn another_hook_is_pointed_out_in_the_answer() {
         .prints("true --prepare was unset and")
         .prints("not set up alike");
 }
+
+#[test]
+fn another_method_or_client_gets_no_verdict() {
+    let sandbox = Sandbox::new();
+    for (key, values) in [
+        ("method", ["sequential", "side-by-side"]),
+        ("client", ["wrk", "ab"]),
+    ] {
+        for (side, value, time) in [("a", values[0], 100.0), ("b", values[1], 150.0)] {
+            let settings = format!(r#""settings":{{"syscall {key}":"{value}"}},"workloads""#);
+            sandbox.write(
+                side,
+                results("6.1", 1, time).replace(r#""workloads""#, &settings),
+            );
+        }
+        let gated = sandbox.run("compare a b --fail-above 5%");
+        gated.exits(4).prints("[work-differs]").prints(values[0]);
+        sandbox
+            .run("compare a b --fail-above 5% --trust work-differs")
+            .exits(1);
+    }
+}

@@ -1,5 +1,6 @@
 //! What analysis finds. These types are the JSON report, and their comments its schema's text.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use schemars::JsonSchema;
@@ -11,7 +12,7 @@ use super::drift::Controls;
 use super::hosts::VariantHost;
 use super::interaction::Interaction;
 use super::pairs::Pair;
-use crate::record::{Code, Levels, Row, Warning};
+use crate::record::{Code, Dataset, Levels, Row, Warning};
 
 /// What `spectax run`, `resume`, `report` and `compare` print with `--format json`.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -93,6 +94,18 @@ pub enum ProvenIn {
 }
 
 impl Report {
+    /// `data` for a table, which holds the runs' values and not what they did. The doubts that only
+    /// that shows become warnings of its own.
+    pub fn with_doubts_recorded<'a>(&self, data: &'a Dataset) -> Cow<'a, Dataset> {
+        let on_work = [Code::WorkDiffers, Code::OutOfReach, Code::LeftRunning];
+        let mut data = Cow::Borrowed(data);
+        let doubts = self.groups.iter().flat_map(|group| &group.doubts);
+        for doubt in doubts.filter(|doubt| on_work.contains(&doubt.code)) {
+            data.to_mut().warnings.push(doubt.clone());
+        }
+        data
+    }
+
     pub fn of(&self, group: &Pairing) -> &[Comparison] {
         &self.comparisons[group.comparisons.clone()]
     }

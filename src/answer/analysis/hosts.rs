@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::pairs::Pair;
 use crate::agent::factor::{self, HOST_PREFIX};
 use crate::host::{Difference, Fact, HostState};
-use crate::record::{Dataset, Design, Levels};
+use crate::record::{Dataset, Levels};
 
 /// The machine that one variant ran on.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -22,12 +22,7 @@ pub struct VariantHost {
 }
 
 pub fn hosts(data: &Dataset, pairs: &[Pair]) -> Vec<VariantHost> {
-    // A breakdown compares its first variant with many baselines, so each of those gets the list.
-    let listed_under = |pair: &Pair| match data.design {
-        Design::Breakdown => pair.baseline,
-        _ => pair.other,
-    };
-    let pairs: HashMap<usize, Pair> = pairs.iter().map(|p| (listed_under(p), *p)).collect();
+    let pairs: HashMap<usize, Pair> = pairs.iter().map(|p| (p.own(data), *p)).collect();
     let variants = data.variants.iter().enumerate();
     let hosts = variants.filter_map(|(index, variant)| {
         Some(VariantHost {

@@ -51,6 +51,14 @@ impl Pair {
         [self.baseline, self.other].map(|variant| &data.variants[variant].levels)
     }
 
+    /// The variant that no other pair has. A breakdown compares its first one with many baselines.
+    pub fn own(self, data: &Dataset) -> usize {
+        match data.design {
+            Design::Breakdown => self.baseline,
+            _ => self.other,
+        }
+    }
+
     /// The factors whose levels differ.
     pub fn factors(self, data: &Dataset) -> Vec<&str> {
         let [baseline, other] = self.levels(data);

@@ -137,16 +137,8 @@ fn common_doubts(runs: &[&HostRun]) -> Vec<Warning> {
             .comparisons
             .iter()
             .filter(|c| c.row.is_headline());
-        let doubts = headlines.filter_map(|c| {
-            // A breakdown compares its first variant with many baselines.
-            let (baseline, other) = (c.pair.baseline, c.pair.other);
-            let variant = if other == run.baseline {
-                baseline
-            } else {
-                other
-            };
-            Some((c.doubt?, &c.row.workload, variant))
-        });
+        let doubts =
+            headlines.filter_map(|c| Some((c.doubt?, &c.row.workload, c.pair.own(&run.data))));
         for doubt in IndexSet::<_>::from_iter(doubts) {
             *hosts.entry(doubt).or_default() += 1;
         }

@@ -116,7 +116,7 @@ pub fn predict(prices: &Prices, situation: &Situation) -> Result<Forecast> {
         });
         let mut codes = costs.warnings.clone();
         codes.extend(lower_bound.then_some(Code::LowerBound));
-        warnings.extend(gaps);
+        warnings.extend(gaps.into_iter().filter(|_| is_told));
         warnings.extend(caveats::unproven(costs));
         predictions.push(Prediction {
             levels: costs.levels[1].clone(),

@@ -46,7 +46,16 @@ impl Loaded {
         let mut data = self.data;
         for (name, values) in self.settings.iter().filter(|(_, values)| values.len() > 1) {
             let message = format!("{OTHER_WORK}: {name} was {}.", list(values, 6));
-            data.warnings.push(Warning::new(Code::Note, message));
+            data.warnings.push(match name.rsplit_once(' ') {
+                // No user means to compare these: they change the ruler, and not what it measures.
+                Some((workload, "method" | "client")) => {
+                    let remedy = "Figures taken in different ways do not compare. Measure again, \
+                        with the same `method` and `client` options each time.";
+                    Warning::new(Code::WorkDiffers, format!("{message} {remedy}"))
+                        .of_workload(workload)
+                }
+                _ => Warning::new(Code::Note, message),
+            });
         }
         let mut seen = HashSet::new();
         data.warnings

@@ -162,10 +162,13 @@ fn undecided(found: &Findings) -> String {
             change(by)
         ),
         (Some(Reason::Intermittent), Some(by), _) if outcome.mean_change.is_some() => format!(
-            "{lead}, there is no verdict: {} changes by {} in a typical run, but by {} in the mean.",
+            "{lead}, there is no verdict: {} changes by {} in a typical run, but by {} in the mean.{}",
             name(&worst.row),
             change(by),
-            outcome.mean_change.map(change).unwrap_or_default()
+            outcome.mean_change.map(change).unwrap_or_default(),
+            worst
+                .doubt
+                .map_or(" More runs would tell that from luck.", |_| "")
         ),
         _ => format!("{lead}, there is no verdict: {why}."),
     }

@@ -73,7 +73,8 @@ pub fn raise(
                 continue;
             }
             if let Some(message) = check(&case) {
-                warnings.push(Warning::new(code, message).of_workload(&row.workload));
+                let warning = Warning::new(code, message).of_workload(&row.workload);
+                warnings.push(warning.of_levels(data.variants[pair.own(data)].levels.clone()));
                 match extent {
                     Extent::Row => comparison.warnings.push(code),
                     Extent::Workload => shared.push(code),
