@@ -30,11 +30,11 @@ const WINDOWS_IN_QUIET: u32 = 9;
 const BEARABLE_SHARE: f64 = 0.25;
 const OPENING: f64 = 0.1;
 
-/// What runs already is counted throughout, until counting has taken over `DEAR_SHARE` of
-/// `STEADY_WINDOWS` windows in a row, or `BURSTS_SHARE` of the whole watch.
+/// What runs already is counted throughout, unless counting takes over `DEAR_SHARE` of the first
+/// `FIRST_LOOK`, which a steady stream of calls does, or `BURSTS_SHARE` of the whole watch.
+const FIRST_LOOK: Duration = Duration::from_millis(100);
 const DEAR_SHARE: f64 = 0.01;
-const STEADY_WINDOWS: u32 = 4;
-const BURSTS_SHARE: f64 = 0.1;
+const BURSTS_SHARE: f64 = 0.05;
 
 /// A time to watch for, as the user typed it. The kernel gives CPU time in hundredths of a second.
 pub fn watch_time(text: &str) -> Result<Duration> {
@@ -77,17 +77,16 @@ impl Meter {
             before = watched.snapshot()?;
         }
         if let Some(mut counters) = opening {
-            let step = QUIET.min(time / 4) / WINDOWS_IN_QUIET;
-            let (mut spent, mut dear) = (0.0, 0);
+            let mut step = FIRST_LOOK.min(time / 10);
+            let mut allowed = DEAR_SHARE * step.as_secs_f64();
             while !watched.pause(step, end)? {
                 let so_far = counters.read();
-                let last = std::mem::replace(&mut spent, so_far.calls * own_cost);
-                let is_dear = spent - last > DEAR_SHARE * step.as_secs_f64();
-                dear = if is_dear { dear + 1 } else { 0 };
+                let spent = so_far.calls * own_cost;
                 let is_unbearable = match is_command {
                     true => so_far.cpu > OPENING && spent > BEARABLE_SHARE * so_far.cpu,
-                    false => dear >= STEADY_WINDOWS || spent > BURSTS_SHARE * time.as_secs_f64(),
+                    false => spent > allowed,
                 };
+                (step, allowed) = (QUIET / WINDOWS_IN_QUIET, BURSTS_SHARE * time.as_secs_f64());
                 if is_unbearable {
                     break;
                 }
