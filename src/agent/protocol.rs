@@ -58,6 +58,8 @@ calls! {
     CheckWorkload { workload: Spec } -> ();
     /// `remote` lists the roles that have machines of their own.
     Measure { workload: Spec, visit: Visit, remote: Vec<Role> } -> Measured;
+    /// Runs the workloads' cleanup lines. An agent that is not asked runs them as it ends.
+    Finish -> ();
     /// A job of the workload's own for the machine of another role.
     Assist { workload: Spec, job: Value } -> Value;
     /// QEMU's command line, if this machine has what the boot takes.
@@ -105,8 +107,8 @@ calls! {
 pub enum Reply {
     Done(Value),
     Failed(Error),
-    /// In the middle of `Measure`: a job for another role's agent or, with no role, for root's,
-    /// whose one job is to drop the caches.
+    /// In the middle of `Measure`: a job for another role's agent or, with no role, a text
+    /// to show, or null for root's agent to drop the caches.
     Ask {
         role: Option<Role>,
         job: Value,

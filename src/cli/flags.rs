@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::output::flag;
+use super::own_flags::CommandFlags;
+use crate::agent::factor::Factor;
+use crate::agent::factor::process::COMMAND;
 use crate::agent::guest::Accel;
 use crate::agent::process;
-use crate::agent::workload::{self, Custom, OwnServer, Pattern, Role, Spec, line};
+use crate::agent::workload::{self, Role, Spec};
 use crate::error::{Context, Error, Result};
 use crate::plan::Machine;
 use crate::plan::{Draft, Options, Study};
 use crate::quantity;
-use crate::record::Better;
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -73,8 +75,6 @@ pub struct ExperimentFlags {
     guest: GuestFlags,
     #[command(flatten, next_help_heading = "Your own command")]
     command: CommandFlags,
-    #[command(flatten, next_help_heading = "Your own server")]
-    server: ServerFlags,
 }
 
 #[derive(clap::Args)]
@@ -99,53 +99,6 @@ struct GuestFlags {
     vm_memory: Option<u64>,
 }
 
-#[derive(clap::Args)]
-struct CommandFlags {
-    /// Its name in the report [default: the program's]
-    #[arg(long, requires = "command")]
-    name: Option<String>,
-    /// A shell line to run once, before the first run in each boot
-    #[arg(long, value_name = "LINE", requires = "command")]
-    setup: Option<String>,
-    /// A shell line to run before each run
-    #[arg(long, value_name = "LINE", requires = "command")]
-    prepare: Option<String>,
-    /// Drop the kernel's caches before each run; needs --allow-system-changes or --vm
-    #[arg(long, requires = "command")]
-    drop_caches: bool,
-    /// Fail if one run takes longer
-    #[arg(long, value_name = "TIME", requires = "command", value_parser = flag(quantity::duration))]
-    timeout: Option<Duration>,
-    /// Take the metrics from its output, as this tool's (wrk, sysbench...)
-    #[arg(long, value_name = "TOOL", requires = "command")]
-    read: Option<String>,
-    /// Take a metric from its output: the pattern's first group, as in 'rate:1/s=([\d.]+) ops'
-    #[arg(long, value_name = "NAME:UNIT=PATTERN", requires = "command", value_parser = flag(pattern))]
-    metric: Vec<Pattern>,
-    /// A command to measure, executed with no shell
-    #[arg(last = true)]
-    command: Vec<String>,
-}
-
-#[derive(clap::Args)]
-struct ServerFlags {
-    /// A line that runs a server in the foreground. It is measured, and the command is its client
-    #[arg(long, value_name = "LINE", requires_all = ["command", "ready"])]
-    server: Option<String>,
-    /// When it is ready: tcp:PORT, udp:PORT, log:TEXT that it prints, or cmd:LINE that succeeds
-    #[arg(long, value_name = "SIGN", requires = "server")]
-    ready: Option<String>,
-    /// A shell line that ends it; $MAINPID is its process [default: SIGTERM]
-    #[arg(long, value_name = "LINE", requires = "server")]
-    stop: Option<String>,
-    /// How long it may take to end before it is killed [default: 20s]
-    #[arg(long, value_name = "TIME", requires = "server")]
-    grace: Option<String>,
-    /// The user that it runs as; needs root [default: you]
-    #[arg(long, value_name = "NAME", requires = "server")]
-    user: Option<String>,
-}
-
 impl ExperimentFlags {
     pub fn draft(&self) -> Result<Draft> {
         let mut draft = match (&self.file, &self.study) {
@@ -153,16 +106,18 @@ impl ExperimentFlags {
             (None, Some(name)) => Study::find(name)?.draft()?,
             (None, None) => Draft::default(),
         };
-        self.factors(&mut draft)?;
-        if !self.workload.is_empty() || !self.command.command.is_empty() {
+        if !self.workload.is_empty() || self.command.gives_command() {
+            // The lines of the factor `command` are a workload's, and go with it.
             draft.workloads.clear();
+            draft.factors.retain(|factor| !factor.gives_lines());
         }
+        self.factors(&mut draft)?;
         for text in &self.workload {
             draft
                 .workloads
                 .extend(workloads(text).map_err(|error| error.at(format_args!("-w {text}")))?);
         }
-        draft.workloads.extend(self.command.spec(&self.server));
+        self.command.apply(&mut draft)?;
 
         let options = &mut draft.options;
         // Asking for a time or a precision overrides a file's count of rounds.
@@ -192,7 +147,10 @@ impl ExperimentFlags {
         draft.breakdown = self.breakdown;
         let mut replaced = Vec::new();
         if !self.vary.is_empty() || self.breakdown {
-            replaced = std::mem::take(&mut draft.factors);
+            let names_lines = |text: &String| text.split('=').next() == Some(COMMAND);
+            let keeps_lines = !self.vary.iter().any(names_lines);
+            let goes = |it: &mut Factor| !(keeps_lines && it.gives_lines());
+            replaced.extend(draft.factors.extract_if(.., goes));
             draft.variants.clear();
         }
         for text in &self.vary {
@@ -249,30 +207,6 @@ impl GuestFlags {
     }
 }
 
-impl CommandFlags {
-    fn spec(&self, server: &ServerFlags) -> Option<Spec> {
-        let program = server.server.as_deref().and_then(line::program);
-        let custom = Custom {
-            command: self.command.clone(),
-            setup: self.setup.clone(),
-            prepare: self.prepare.clone(),
-            drop_caches: self.drop_caches,
-            timeout: self.timeout,
-            read: self.read.clone(),
-            metrics: self.metric.clone(),
-            server: server.server.as_deref().map(|start| OwnServer {
-                start: line::words(start),
-                ready: server.ready.clone().unwrap_or_default(),
-                stop: server.stop.clone(),
-                grace: server.grace.clone(),
-                user: server.user.clone(),
-            }),
-        };
-        let name = self.name.as_deref().or(program.as_deref());
-        (!self.command.is_empty()).then(|| Spec::custom(name, custom))
-    }
-}
-
 /// `NAME[:key=value,...]`
 fn workloads(text: &str) -> Result<Vec<Spec>> {
     let (name, options) = text.split_once(':').unwrap_or((text, ""));
@@ -287,27 +221,6 @@ fn workloads(text: &str) -> Result<Vec<Spec>> {
         .map(option)
         .collect::<Result<_>>()?;
     workload::expand(name, &options)
-}
-
-/// `NAME:UNIT[:higher|lower]=PATTERN`
-fn pattern(text: &str) -> Result<Pattern> {
-    let bad = || {
-        Error::usage("expected NAME:UNIT=PATTERN")
-            .hint("where the unit does not say which way is better, NAME:UNIT:higher=PATTERN")
-    };
-    let (head, pattern) = text.split_once('=').ok_or_else(bad)?;
-    let (name, unit, better) = match *head.split(':').collect::<Vec<_>>() {
-        [name, unit] => (name, unit, None),
-        [name, unit, "higher"] => (name, unit, Some(Better::Higher)),
-        [name, unit, "lower"] => (name, unit, Some(Better::Lower)),
-        _ => return Err(bad()),
-    };
-    Ok(Pattern {
-        name: name.to_owned(),
-        pattern: pattern.to_owned(),
-        unit: Some(unit.to_owned()),
-        better,
-    })
 }
 
 fn read(path: &Path) -> Result<String> {

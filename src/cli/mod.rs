@@ -6,6 +6,7 @@ mod inspect;
 mod list;
 mod manual;
 mod output;
+mod own_flags;
 mod plan;
 mod predict;
 mod progress;

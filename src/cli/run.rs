@@ -21,6 +21,8 @@ const EXAMPLES: &str = "\
 Examples:
   spectax run                                        # what one process can switch here
   spectax run --vary seccomp -- tar cf /dev/null .   # a command of your own
+  spectax run -c 'gzip -1 <log' -c 'gzip -9 <log'    # two lines, one against the other
+  spectax run --vary param.N=1..8 -- make -B -j{N}   # a sweep
   spectax run --vm --vary pti -w redis               # PTI off and on, over boots of a guest
   spectax run -w quick -o before.jsonl               # a baseline, to compare after an update
   spectax run --breakdown --on ssh://db1 --allow-reboot   # a bill for each mitigation";

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::{Experiment, Options, Targets, variants, workloads};
+use super::{Experiment, Options, Targets, forms, line_labels, variants, workloads};
+use crate::agent::factor::process::{COMMAND, PARAMETER};
 use crate::agent::factor::system::OwnFactor;
 use crate::agent::factor::{self, Factor, Kind};
-use crate::agent::workload::{self, Spec};
+use crate::agent::workload::{self, Custom, Spec};
 use crate::error::{Error, Result};
 use crate::host::HostState;
 use crate::host::mitigation::{ALL_MITIGATIONS, breakdown};
+use crate::prose::{self, count};
 use crate::record::{Code, Design, Levels, Warning};
 
 #[derive(Debug, Clone, Default)]
@@ -34,6 +36,10 @@ impl Draft {
         let (name, kind) = match (&own, Kind::find(name)) {
             (None, found) => found?,
             (Some(_), Err(_)) if !name.trim().is_empty() => (name.trim().to_owned(), Kind::Own),
+            // Files that use these names are older than the built-in factors.
+            (Some(_), Ok((usual, _))) if usual == COMMAND || usual.starts_with(PARAMETER) => {
+                (name.trim().to_owned(), Kind::Own)
+            }
             (Some(_), _) => {
                 return Err(
                     Error::usage(format!("`{name}` cannot name a factor of your own"))
@@ -49,11 +55,41 @@ impl Draft {
             name: name.clone(),
             levels: Vec::new(),
             own,
+            labels: Vec::new(),
         });
-        let add = |level| self.add_level(&name, level);
+        let add = |item| self.add_item(&name, item);
         match levels {
             Some(levels) => levels.iter().map(String::as_str).try_for_each(add),
             None => kind.default_levels().iter().copied().try_for_each(add),
+        }
+    }
+
+    /// Adds one item of a list of levels, which may be a range.
+    pub fn add_item(&mut self, name: &str, item: &str) -> Result<()> {
+        let levels = self.factor(name, Some(&[]))?.kind().expand(item)?;
+        levels.iter().try_for_each(|it| self.add_level(name, it))
+    }
+
+    /// Gives each of a factor's levels a name for reports.
+    pub fn label(&mut self, name: &str, labels: &[String]) -> Result<()> {
+        let factor = self.factor(name, None)?;
+        let (given, wanted) = (labels.len(), count(factor.levels.len(), "level"));
+        let usable = prose::distinct(labels.iter().filter(|it| !it.trim().is_empty())).len();
+        if given != factor.levels.len() || usable != given {
+            return Err(Error::usage(format!(
+                "{given} names are given, and factor {name} has {wanted}"
+            ))
+            .hint("give each level one name of its own"));
+        }
+        factor.labels = labels.to_vec();
+        Ok(())
+    }
+
+    /// Adds a workload for the lines of the factor `command`, if none waits for them.
+    pub fn imply_workload(&mut self) {
+        let has_lines = self.factors.iter().any(Factor::gives_lines);
+        if has_lines && !self.workloads.iter().any(Spec::awaits_line) {
+            self.workloads.push(Spec::custom(None, Custom::default()));
         }
     }
 
@@ -92,7 +128,8 @@ impl Draft {
     fn factor(&mut self, name: &str, levels: Option<&[String]>) -> Result<&mut Factor> {
         let usual = Kind::find(name).map_or_else(|_| name.trim().to_owned(), |(usual, _)| usual);
         let count = self.factors.len();
-        let index = self.factors.iter().position(|factor| factor.name == usual);
+        let is_meant = |factor: &Factor| factor.name == usual || factor.name == name.trim();
+        let index = self.factors.iter().position(is_meant);
         if index.is_none() {
             self.vary(name, levels, None)?;
         }
@@ -149,13 +186,32 @@ impl Draft {
             design = Design::OneAtATime;
             warnings = self.each_protection_on(host)?;
         }
+        self.imply_workload();
         if self.workloads.is_empty() {
             self.workloads = workload::expand("quick", &BTreeMap::new())?;
         }
         self.check_factors()?;
-        let (workloads, companions) = workloads::complete(self.workloads, &self.factors)?;
+        let variants = variants::list(&self.factors, &self.variants)?;
+        for factor in self
+            .factors
+            .iter_mut()
+            .filter(|it| it.gives_lines() && it.labels.is_empty())
+        {
+            factor.labels = line_labels::labels(&factor.levels);
+        }
+        let notes = forms::review(&self.workloads, &self.factors)?;
+        forms::complete(&mut self.workloads, &self.factors, &variants);
+        // Such a note says best why an option cannot be read.
+        let explain = |error: Error| {
+            notes
+                .iter()
+                .fold(error, |error, note| error.hint(&note.message))
+        };
+        let (workloads, companions) =
+            workloads::complete(self.workloads, &self.factors).map_err(explain)?;
+        warnings.extend(notes);
         Ok(Experiment {
-            variants: variants::list(&self.factors, &self.variants)?,
+            variants,
             targets: self.targets,
             options: self.options,
             design,

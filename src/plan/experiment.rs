@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Machine;
+use super::{Machine, forms};
+use crate::agent::factor::process::Treatment;
 use crate::agent::factor::{Factor, Kind};
 use crate::agent::guest;
 use crate::agent::workload::{Role, Spec};
@@ -60,6 +61,11 @@ impl Experiment {
                 .iter()
                 .any(|f| f.name == name && wanted(f.kind()))
         })
+    }
+
+    /// The process factors' levels in the variant with this index.
+    pub fn treatment(&self, variant: usize) -> Treatment {
+        forms::treatment(&self.factors, &self.variants[variant])
     }
 
     /// Whether a real machine has to reboot.

@@ -4,6 +4,8 @@
 mod draft;
 mod experiment;
 mod file;
+mod forms;
+mod line_labels;
 mod machine;
 mod outline;
 pub mod schedule;

@@ -80,6 +80,11 @@ impl Experiment {
             let Some(level) = levels.get(&factor.name) else {
                 continue;
             };
+            let mut named = factor.levels.iter().zip(&factor.labels);
+            if let Some((_, label)) = named.find(|(other, _)| *other == level) {
+                labels.set(&factor.name, label);
+                continue;
+            }
             let label_of = |level: &str| public::label(&factor.name, level);
             let label = label_of(level);
             let alike = Vec::from_iter(factor.levels.iter().filter(|it| label_of(it) == label));

@@ -6,11 +6,12 @@ use unicode_width::UnicodeWidthStr;
 use super::figures::{cell, change, interval, share, values};
 use super::view::{Block, Line, grouped};
 use super::words::{full_name, name, reason, variant};
+use crate::agent::factor;
 use crate::answer::analysis::{
     Bill, Comparison, Interaction, Judgement, Pairing, ProvenIn, Report, Summary,
 };
 use crate::prose::count;
-use crate::record::{Dataset, Design, Levels, Row, SIDE};
+use crate::record::{Dataset, Design, FactorInfo, Levels, Row, SIDE};
 
 pub const CONTROL_MARK: &str = "◦";
 pub const NET: &str = "net";
@@ -19,6 +20,8 @@ pub const WITHIN_BOOT: &str = "in this boot";
 const INTERVAL: &str = "95% interval";
 /// A longer name would widen a column of figures.
 const WIDEST_HEADING: usize = 11;
+/// Variants beside the baseline.
+const FEWEST_IN_SWEEP: usize = 3;
 
 pub fn blocks(report: &Report, data: &Dataset) -> Vec<Block> {
     let mut blocks: Vec<Block> = if report.comparisons.is_empty() {
@@ -48,11 +51,16 @@ fn few_rows<'a>(
 ) -> Option<IndexMap<usize, Vec<&'a Comparison>>> {
     let mut rows = grouped(report.comparisons.iter().map(|c| (c.row_index, c)));
     let first = report.groups.first()?.pair.baseline;
+    // A sweep is read down its levels.
+    let sweeps = |info: &FactorInfo| factor::traits(&info.name).changes_work;
+    if report.groups.len() >= FEWEST_IN_SWEEP && data.factors.iter().any(sweeps) {
+        rows.retain(|&row, _| data.rows[row].primary);
+    }
     let one_baseline = report.groups.iter().all(|g| g.pair.baseline == first);
     let shorter = report.groups.len() > 1 && rows.len() <= report.groups.len();
     let flat = rows.keys().all(|&row| data.rows[row].primary);
     rows.sort_by_key(|&row, _| data.rows[row].control);
-    (one_baseline && shorter && flat).then_some(rows)
+    (one_baseline && shorter && flat && !rows.is_empty()).then_some(rows)
 }
 
 fn by_pair(group: &Pairing, report: &Report, data: &Dataset) -> Block {

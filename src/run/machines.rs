@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
+use serde_json::Value;
+
 use super::agent::{Agent, Booted};
 use super::controller::Controller;
 use super::ended::{Ended, Flow};
@@ -15,7 +17,7 @@ use super::switches::Switches;
 use super::visit::{self, Cut, Wait};
 use crate::agent::factor::boot::{self, BootPlan};
 use crate::agent::guest::NetworkCard;
-use crate::agent::protocol::{Assist, CheckWorkload, Locate, Measure, Measured};
+use crate::agent::protocol::{Assist, CheckWorkload, Finish, Locate, Measure, Measured};
 use crate::agent::workload::{Needs, Role, Spec, Visit};
 use crate::error::{Error, ErrorKind};
 use crate::host::HostState;
@@ -211,7 +213,11 @@ impl Machines {
         let (agent, deadline) = (&mut worker.agent, wait.until);
         let measured = visit::measure(agent, measure, wait, &self.controller, |role, job| {
             let Some(role) = role else {
-                return self.switches.drop_caches().map(|()| job);
+                match job.as_str() {
+                    Some(text) => self.controller.notice(text),
+                    None => self.switches.drop_caches()?,
+                }
+                return Ok(Value::Null);
             };
             let peer = self.peers.get_mut(&role);
             let peer = peer.ok_or_else(|| Error::failed("that role has no machine"))?;
@@ -223,6 +229,12 @@ impl Machines {
             others::still_alone(&mut self.machine.agent)?;
         }
         Ok(measured)
+    }
+
+    /// Has the cleanup lines run, while the agent can still tell how they went.
+    pub fn finish(&mut self) -> Flow<()> {
+        let worker = Guests::current(&mut self.guests).unwrap_or(&mut self.machine);
+        worker.agent.call(Finish {})
     }
 
     /// Returns the machine to its original state and proves it. The agent that measured may be

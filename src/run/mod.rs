@@ -36,6 +36,7 @@ use crate::host::HostState;
 use crate::plan::schedule::Budget;
 use crate::plan::{Draft, Experiment};
 use crate::prose::count;
+use crate::record::Code;
 use crate::record::results::{Record, Writer};
 use machines::Machines;
 use reboots::{RebootState, Reboots};
@@ -87,6 +88,14 @@ impl Run<()> {
             false => HostState::default(),
         };
         let experiment = draft.complete(&host)?;
+        // Now, since they may explain why a command fails.
+        for note in experiment
+            .warnings
+            .iter()
+            .filter(|it| it.code == Code::Note)
+        {
+            controller.notice(format!("hint: {}", note.message));
+        }
         surveyed(&experiment, &host)?;
         Ok(Self {
             machines: Machines::connect(&experiment, None, controller)?,

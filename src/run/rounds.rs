@@ -10,7 +10,6 @@ use super::machines::Machines;
 use super::recorder::Recorder;
 use super::saved::RunFiles;
 use super::visit::Cut;
-use crate::agent::factor::process::Treatment;
 use crate::agent::workload::Visit;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::Experiment;
@@ -58,7 +57,9 @@ pub fn run(
         round_began: earlier,
         knows_pace: false,
     };
-    let (Ok(ended) | Err(ended)) = rounds.all();
+    let (Ok(ended) | Err(ended)) = rounds
+        .all()
+        .and_then(|ended| rounds.clean_up().map(|()| ended));
     match (rounds.recorder.note_noise(), ended) {
         (_, Ended::BudgetSpent) if rounds.recorder.so_far().rounds == 0 => {
             Error::failed("the budget ran out before the first round was complete")
@@ -151,7 +152,7 @@ impl Rounds<'_> {
             let (variants, seed) = batch.visit(index);
             let treatments = variants
                 .iter()
-                .map(|variant| Treatment::of(&self.experiment.variants[*variant]))
+                .map(|variant| self.experiment.treatment(*variant))
                 .collect();
             let visit = Visit {
                 treatments,
@@ -211,6 +212,22 @@ impl Rounds<'_> {
             return Err(error.at(place).into());
         }
         Err(ended.at(place))
+    }
+
+    /// What was measured stands even if this fails.
+    fn clean_up(&mut self) -> Flow<()> {
+        let mut own = (self.experiment.workloads.iter()).flat_map(|spec| &spec.custom);
+        if own.all(|custom| custom.cleanup.is_none()) {
+            return Ok(());
+        }
+        match self.machines.finish() {
+            Err(Ended::Failed(error)) => {
+                self.controller.notice(error.to_string());
+                let note = Warning::new(Code::Note, "The cleanup line failed.");
+                Ok(self.recorder.warn_all([note])?)
+            }
+            other => other,
+        }
     }
 
     /// The other workloads go on, if there are any.

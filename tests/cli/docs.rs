@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::guest::kernel;
-use crate::support::Sandbox;
+use crate::support::{Ran, Sandbox, comparison};
 
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -128,6 +128,31 @@ fn the_readmes_first_examples_run() {
             .prints("proven in 2 of 2 rounds")
     });
     assert!(ran.count() >= 2);
+}
+
+#[test]
+fn the_example_of_a_users_own_server_runs() {
+    let page = include_str!("../../docs/servers.md");
+    let (_, example) = blocks(page)
+        .find(|(_, block)| block.contains("carbon-cache"))
+        .unwrap();
+    let (set_up, run) = example.split_once("\nspectax ").unwrap();
+    let sandbox = Sandbox::new();
+    let mut shell = std::process::Command::new("sh");
+    let made = shell
+        .args(["-ec", set_up])
+        .current_dir(sandbox.path(""))
+        .output();
+    Ran::from(made.unwrap()).exits(0);
+    let report = sandbox
+        .run(&format!("{run} --rounds 1 --format json"))
+        .exits(0)
+        .json();
+    let cpu = comparison(&report, "carbon-cache", "cpu")["other"]["value"].as_f64();
+    assert!(cpu.unwrap() > 0.01, "{report:#}");
+    assert!(sandbox.path("data/whisper/host99/load.wsp").exists());
+    // carbon removes this as it shuts down.
+    assert!(!sandbox.path("data/carbon-cache-a.pid").exists());
 }
 
 #[test]

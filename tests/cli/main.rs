@@ -16,6 +16,7 @@ mod inspect;
 mod lan;
 mod layers;
 mod leftovers;
+mod lines;
 mod predict;
 mod real_reboots;
 mod reboot;

@@ -30,6 +30,9 @@ pub struct Factor {
     /// The first is the baseline.
     pub levels: Vec<String>,
     pub own: Option<OwnFactor>,
+    /// What reports call the levels, if not by their own text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<String>,
 }
 
 /// What must restart for a factor to change.
@@ -67,9 +70,11 @@ impl Kind {
     pub fn find(name: &str) -> Result<(String, Self)> {
         let typed = name.trim();
         let lower = typed.to_lowercase();
-        // A variable's name keeps its case.
-        let name = match (lower.strip_prefix("env."), typed.get("env.".len()..)) {
-            (Some(_), Some(variable)) => format!("env.{variable}"),
+        // A variable's or a parameter's name keeps its case.
+        let name = match typed.split_once('.') {
+            Some((family, own)) if process::find(&lower).is_some() => {
+                format!("{}.{own}", family.to_lowercase())
+            }
             _ => lower,
         };
         if let Some(factor) = process::find(&name) {
@@ -165,6 +170,14 @@ impl Kind {
         }
     }
 
+    /// The levels that one item of a list stands for.
+    pub fn expand(self, item: &str) -> Result<Vec<String>> {
+        match self {
+            Self::Process(factor) => (factor.expand)(item),
+            _ => Ok(vec![item.to_owned()]),
+        }
+    }
+
     /// `level` in its usual spelling, if the factor has it.
     pub fn level(self, level: &str) -> Result<String> {
         match self {
@@ -201,6 +214,11 @@ impl Factor {
     /// Whether only a boot changes it.
     pub fn boots(&self) -> bool {
         self.kind().scope() == Scope::Boot
+    }
+
+    /// Whether its levels are lines to measure. A factor of the user's own may have that name too.
+    pub fn gives_lines(&self) -> bool {
+        self.name == process::COMMAND && self.own.is_none()
     }
 
     /// What a report needs to know of it.

@@ -38,6 +38,9 @@ pub fn serve() -> Result<()> {
             };
         }
     };
+    // Nobody is left to hear of a failure.
+    process::stop();
+    let _ = agent.workloads.finish();
     // Before the scratch folder goes, so that nothing still writes to it.
     process::end_descendants();
     drop(agent);
@@ -60,6 +63,7 @@ impl Server {
             Request::Locate(call) => call.answer(Whereabouts::here()?),
             Request::CheckWorkload(call) => call.answer(call.workload.build()?.check()?),
             Request::Measure(call) => call.answer(workloads.measure(&call, connection)?),
+            Request::Finish(call) => call.answer(workloads.finish()?),
             Request::Assist(call) => workloads.assist(&call.workload, call.job, connection),
             Request::DescribeGuest(call) => call.answer(guest::describe(&call.order)?),
             Request::BootGuest(call) => Err(guests::host(&call, connection)),

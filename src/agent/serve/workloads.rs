@@ -52,6 +52,11 @@ impl Workloads {
         workload.assist(job, &mut Site { scratch, peers })
     }
 
+    pub fn finish(&mut self) -> Result<()> {
+        let each = self.0.values_mut().map(|(workload, _)| workload.finish());
+        Vec::from_iter(each).into_iter().collect()
+    }
+
     fn get(&mut self, spec: &Spec) -> Result<&mut (Box<dyn Workload>, TempDir)> {
         match self.0.entry(spec.name.clone()) {
             Entry::Occupied(built) => Ok(built.into_mut()),
@@ -79,6 +84,13 @@ impl Peers for ThroughController<'_> {
 
     fn ask(&mut self, role: Role, job: Value) -> Result<Value> {
         self.pass_on(Some(role), job)
+    }
+
+    fn show(&mut self, text: &str) -> Result<()> {
+        match text.strip_suffix('\n').unwrap_or(text) {
+            "" => Ok(()),
+            text => self.pass_on(None, text.into()).map(drop),
+        }
     }
 
     fn drop_caches(&mut self) -> Result<()> {

@@ -41,6 +41,11 @@ pub trait Workload {
     /// as its agent, so what it sets up in the first visit serves the later ones.
     fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>>;
 
+    /// Undoes what it has set up. It is called before the agent ends, and may be called again.
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Does a job that `measure` gave, through `Peers::ask`, to the machine of another role.
     fn assist(&mut self, _job: serde_json::Value, _site: &mut Site) -> Result<serde_json::Value> {
         Err(Error::failed("this workload runs on one machine only"))

@@ -1,6 +1,8 @@
 //! A line that the user typed for a shell.
 
-pub const SHELL: &str = "/bin/sh";
+use crate::error::{Error, Result};
+
+const SHELL: &str = "/bin/sh";
 
 /// Words that mean something else, or nothing, as the name of a program.
 const BUILT_IN: &str = "! . : [ alias bg break case cd command continue echo eval exec exit export \
@@ -80,7 +82,45 @@ pub fn words(line: &str) -> Vec<String> {
     plain_words(line).unwrap_or_else(|| shell_words(line))
 }
 
-/// The name of the first program that the line starts, as far as a glance can tell.
+/// Which of `words` a shell would read as its line: `sh -c LINE`.
+pub fn script_among(words: &[String]) -> Option<usize> {
+    let starts = |pair: &[String]| {
+        let name = pair[0].rsplit('/').next().unwrap_or_default();
+        let flags = pair[1].strip_prefix('-').filter(|it| !it.starts_with('-'));
+        ["sh", "bash", "dash", "ksh", "zsh"].contains(&name)
+            && flags.is_some_and(|it| it.ends_with('c'))
+    };
+    Some(words.windows(2).position(starts)? + 2)
+}
+
+/// What to write at `at` for the shell to read `value` as text: the value, where nothing in it has a
+/// meaning, or else a reference to the `variable` that holds it. None where the line has escaped that place.
+pub fn reference(line: &str, at: usize, variable: &str, value: &str) -> Result<Option<String>> {
+    let is_plain = !value.is_empty()
+        && value
+            .chars()
+            .all(|c| c.is_alphanumeric() || "_.,:/+@%-".contains(c));
+    let quoting = scan(&line[..=at]).pop().map(|(.., quoting)| quoting);
+    let in_document = line[..at]
+        .split_once("<<")
+        .is_some_and(|(_, rest)| rest.contains('\n'));
+    Ok(Some(match quoting {
+        Some(Quoting::Inert) | None if !in_document => return Ok(None),
+        _ if is_plain => value.to_owned(),
+        _ if in_document => {
+            return Err(Error::usage(format!(
+                "`{value}` cannot be kept as text in or after a here-document"
+            ))
+            .hint("set a variable to the placeholder at the start of the line, and use that"));
+        }
+        Some(Quoting::Single) => format!("'\"${variable}\"'"),
+        Some(Quoting::Double) => format!("${{{variable}}}"),
+        _ => format!("\"${variable}\""),
+    }))
+}
+
+/// The name of the first program that the line starts, or else of its first built-in, as far as a
+/// glance can tell.
 pub fn program(line: &str) -> Option<String> {
     let name = |command: &str| {
         let words = shlex::split(command)?;
@@ -90,10 +130,10 @@ pub fn program(line: &str) -> Option<String> {
         let first = words.iter().find(|word| !skipped(word))?;
         let name = first.rsplit('/').next()?;
         let plain = |c: char| c.is_alphanumeric() || "_.+-".contains(c);
-        (!is_built_in(first) && !name.is_empty() && name.chars().all(plain))
-            .then(|| name.to_owned())
+        (!name.is_empty() && name.chars().all(plain)).then(|| (is_built_in(first), name.to_owned()))
     };
-    commands(line).into_iter().find_map(name)
+    let names = commands(line).into_iter().filter_map(name);
+    Some(names.min_by_key(|(is_built_in, _)| *is_built_in)?.1)
 }
 
 /// The line, cut at each `;`, `|`, `&`, bracket and line break that is not quoted.
@@ -130,6 +170,7 @@ mod tests {
             ("/opt/x/gzip -1 <a | wc", Some("gzip")),
             ("cd 'a;b' && TOKEN=abc exec ./make all", Some("make")),
             ("for i in 1 2; do sync; done", Some("sync")),
+            ("echo hi", Some("echo")),
             ("$CC x.c", None),
         ] {
             assert_eq!(program(line).as_deref(), name);

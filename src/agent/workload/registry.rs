@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use super::{Setting, Spec, Workload, WorkloadKind, WorkloadOptions};
-use super::{build, command, files, micro, observe, server, timed};
+use super::{build, command, files, micro, observe, server, sweep, timed};
 use crate::error::{Error, Result};
 use crate::suggest;
 
@@ -32,7 +32,7 @@ impl Spec {
             ),
             (Some(custom), _) if custom.server.is_some() => server::own(self, custom),
             (Some(custom), _) => command::build(self, custom),
-            (None, Some(kind)) => (kind.build)(&self.with_defaults()),
+            (None, Some(kind)) => sweep::build(kind, self),
             (None, None) => Err(unknown()),
         };
         built.map_err(|error| error.at(format_args!("workload {}", self.name)))
@@ -91,6 +91,7 @@ pub fn expand(name: &str, options: &BTreeMap<String, String>) -> Result<Vec<Spec
             kind: kind.name.to_owned(),
             options,
             custom: None,
+            forms: Vec::new(),
         }
     };
     Ok(members.iter().map(spec).collect())

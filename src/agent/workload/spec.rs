@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::error::Result;
+use super::line;
+use crate::agent::factor::process::{COMMAND, Treatment};
+use crate::error::{Error, Result};
 use crate::quantity;
 use crate::record::Better;
 
@@ -18,16 +20,31 @@ pub struct Spec {
     pub kind: String,
     pub options: BTreeMap<String, String>,
     pub custom: Option<Custom>,
+    /// The `Treatment::form` of each variant, if a factor chooses what is run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forms: Vec<Treatment>,
 }
 
 /// The user's own command.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Custom {
+    /// Empty where the factor `command` gives it.
     pub command: Vec<String>,
+    /// Whether it is a line to which spectax has given a shell.
+    #[serde(default)]
+    pub shell: bool,
     /// A shell line, run once in each boot.
     pub setup: Option<String>,
     /// A shell line, run before each run.
     pub prepare: Option<String>,
+    /// A shell line, run when all runs are over.
+    pub cleanup: Option<String>,
+    /// How many runs of each variant do not count.
+    pub warmup: Option<u32>,
+    #[serde(default)]
+    pub ignore_failure: bool,
+    #[serde(default)]
+    pub show_output: bool,
     /// Whether the kernel drops its caches before each run, after `prepare`.
     pub drop_caches: bool,
     pub timeout: Option<Duration>,
@@ -69,6 +86,13 @@ pub struct OwnServer {
 }
 
 impl OwnServer {
+    /// The shell line in `ready`, if it is one.
+    pub fn ready_line(&self) -> Option<&str> {
+        let (kind, text) = self.ready.split_once(':')?;
+        let is_line = ["cmd", "command"].contains(&kind.trim().to_lowercase().as_str());
+        Some(text.trim()).filter(|text| is_line && !text.is_empty())
+    }
+
     /// How long it gets to end.
     pub fn grace(&self) -> Result<Duration> {
         let grace = quantity::duration(self.grace.as_deref().unwrap_or("20s"));
@@ -100,10 +124,36 @@ impl Spec {
             .and_then(|word| word.split_whitespace().next()?.rsplit('/').next());
         let name = name.or(program).filter(|name| !name.trim().is_empty());
         Self {
-            name: name.unwrap_or("command").to_owned(),
+            name: name.unwrap_or(COMMAND).to_owned(),
             kind: String::new(),
             options: BTreeMap::new(),
             custom: Some(custom),
+            forms: Vec::new(),
         }
+    }
+
+    /// The same with a line as its command.
+    pub fn of_line(name: Option<&str>, text: &str, custom: Custom) -> Result<Self> {
+        if text.trim().is_empty() || text.contains('\0') {
+            return Err(Error::usage("the line is empty, or holds a NUL byte"));
+        }
+        let program = line::program(text).unwrap_or(COMMAND.to_owned());
+        let name = name.or(custom.server.is_none().then_some(&program));
+        let (command, shell) = (line::words(text), line::plain_words(text).is_none());
+        Ok(Self::custom(
+            name,
+            Custom {
+                command,
+                shell,
+                ..custom
+            },
+        ))
+    }
+
+    /// Whether the factor `command` is to give it its line.
+    pub fn awaits_line(&self) -> bool {
+        self.custom
+            .as_ref()
+            .is_some_and(|own| own.command.is_empty())
     }
 }

@@ -74,6 +74,11 @@ pub trait Peers {
     /// Hands `job` to `Workload::assist` of the same workload on that machine.
     fn ask(&mut self, role: Role, job: serde_json::Value) -> Result<serde_json::Value>;
 
+    /// Puts `text` before the user.
+    fn show(&mut self, _text: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Has the kernel of this machine drop its caches.
     fn drop_caches(&mut self) -> Result<()> {
         Err(Error::unsupported("caches cannot be dropped here"))

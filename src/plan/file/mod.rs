@@ -10,10 +10,11 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{Draft, Options};
+use crate::agent::factor::Factor;
 use crate::agent::factor::system::OwnFactor;
 use crate::agent::guest::{self, Accel};
 use crate::agent::process;
-use crate::agent::workload::Role;
+use crate::agent::workload::{Role, Spec};
 use crate::error::{Error, Result};
 use crate::plan::Machine;
 use crate::quantity;
@@ -70,6 +71,7 @@ struct Roles {
 struct FactorTable {
     name: Spanned<String>,
     levels: Option<Vec<Scalar>>,
+    labels: Option<Vec<String>>,
     set: Option<String>,
     get: Option<String>,
 }
@@ -138,7 +140,14 @@ impl TomlText<'_> {
             self.at(variant.span(), draft.add_variant(&levels))?;
         }
         for table in &file.workload {
-            draft.workloads.extend(self.workload(table)?);
+            let specs = self.workload(table)?;
+            if specs.iter().any(Spec::awaits_line) && !draft.factors.iter().any(Factor::gives_lines)
+            {
+                let error = Error::usage("a workload needs `use` or `command`, or a `line`")
+                    .hint(r#"write use = "quick", command = ["make", "-j4"] or line = "make | tail"; or vary the factor `command`"#);
+                return self.at(table.span(), Err(error));
+            }
+            draft.workloads.extend(specs);
         }
         Ok(draft)
     }
@@ -157,14 +166,13 @@ impl TomlText<'_> {
                 return self.at(place, Err(error.hint("`get` prints the level in force: it proves each switch, and gives the value to restore")));
             }
         };
-        self.at(
-            place,
-            draft.vary(name, table.levels.as_ref().map(|_| &[][..]), own),
-        )?;
+        let empty = table.levels.as_ref().map(|_| &[][..]);
+        self.at(place.clone(), draft.vary(name, empty, own))?;
         for level in table.levels.iter().flatten() {
-            self.scalar(level, |level| draft.add_level(name, level))?;
+            self.scalar(level, |item| draft.add_item(name, item))?;
         }
-        Ok(())
+        let labelled = table.labels.map(|labels| draft.label(name, &labels));
+        self.at(place, labelled.unwrap_or(Ok(())))
     }
 }
 

@@ -10,12 +10,17 @@ use crate::agent::workload::{self, Custom, Spec};
 use crate::error::{Error, Result};
 use crate::{quantity, suggest};
 
-const KEYS: [&str; 10] = [
+const KEYS: [&str; 15] = [
     "use",
     "name",
     "command",
+    "line",
     "setup",
     "prepare",
+    "cleanup",
+    "warmup",
+    "ignore_failure",
+    "show_output",
     "timeout",
     "read",
     "metrics",
@@ -31,7 +36,16 @@ impl TomlText<'_> {
             Some(kind) => self.built_in(&kind, table)?,
             None => vec![self.own(table)?],
         };
-        let built = specs.iter().try_for_each(|spec| spec.build().map(drop));
+        // What a placeholder stands for is known only once the flags have been read too.
+        let is_known = |spec: &&Spec| {
+            let server = spec.custom.iter().flat_map(|own| &own.server);
+            let mut checked = spec.options.values().chain(server.map(|it| &it.ready));
+            !checked.any(|text| text.contains('{'))
+        };
+        let built = specs
+            .iter()
+            .filter(is_known)
+            .try_for_each(|spec| spec.build().map(drop));
         self.at(table.span(), built.map(|()| specs))
     }
 
@@ -57,29 +71,38 @@ impl TomlText<'_> {
         }
         let get = |key| get(table, key);
         let text = |key| get(key).map(|value| self.text(&value)).transpose();
-        let Some(command) = get("command") else {
-            let error = Error::usage("a workload needs `use` or `command`")
-                .hint(r#"write use = "quick", or command = ["make", "-j4"]"#);
-            return self.at(table.span(), Err(error));
-        };
+        let command = get("command").map(|command| self.words(&command));
+        if let (Some(_), Some(line)) = (&command, get("line")) {
+            let error = Error::usage("`command` and `line` are both given");
+            return self.at(line.span(), Err(error.hint("keep one of them")));
+        }
         let custom = Custom {
-            command: self.words(&command)?,
+            command: command.transpose()?.unwrap_or_default(),
+            shell: false,
             setup: text("setup")?,
             prepare: text("prepare")?,
+            cleanup: text("cleanup")?,
+            warmup: self.typed(get("warmup"))?,
+            ignore_failure: self.typed(get("ignore_failure"))?,
+            show_output: self.typed(get("show_output"))?,
             drop_caches: self.typed(get("drop_caches"))?,
             timeout: self.optional(&get("timeout"), quantity::duration)?,
             read: text("read")?,
             metrics: self.typed(get("metrics"))?,
             server: self.typed(get("server"))?,
         };
-        Ok(Spec::custom(text("name")?.as_deref(), custom))
+        let name = text("name")?;
+        match get("line") {
+            Some(line) => self.scalar(&line, |line| Spec::of_line(name.as_deref(), line, custom)),
+            None => Ok(Spec::custom(name.as_deref(), custom)),
+        }
     }
 
     fn words(&self, command: &Scalar) -> Result<Vec<String>> {
         let words = match command.get_ref() {
             Value::Array(words) if !words.is_empty() => words.iter().map(as_text).collect(),
             _ => Err(Error::usage("a command is a list of its words")
-                .hint(r#"it runs with no shell: write ["make", "-j4"], or ["sh", "-c", "LINE"]"#)),
+                .hint(r#"it runs with no shell: write ["make", "-j4"], or line = "make | tail""#)),
         };
         self.at(command.span(), words)
     }

@@ -61,5 +61,9 @@ pub fn clause(comparison: &Comparison) -> String {
         (_, _, true) => format!("is {size} higher"),
         (_, _, false) => format!("is {size} lower"),
     };
-    format!("{} {effect}", name(&comparison.row))
+    match name(&comparison.row).as_str() {
+        // Lines that start different programs.
+        "command" => format!("a run {effect}"),
+        name => format!("{name} {effect}"),
+    }
 }

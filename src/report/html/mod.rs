@@ -1,5 +1,6 @@
 //! One self-contained page: no script, and nothing fetched.
 
+mod curve;
 mod grid;
 mod scale;
 mod timeline;
@@ -11,6 +12,7 @@ use crate::answer::analysis::Report;
 use crate::error::{Context, Result};
 use crate::prose::printable;
 use crate::record::Dataset;
+use curve::Curves;
 use grid::Grid;
 use scale::Scale;
 use timeline::Timelines;
@@ -21,6 +23,7 @@ struct HtmlPage {
     view: View,
     verbatim: bool,
     margin: f64,
+    curves: Option<Curves>,
     grids: Vec<Grid>,
     timelines: Timelines,
 }
@@ -32,6 +35,7 @@ pub fn render(report: &Report, data: &Dataset) -> Result<String> {
         verbatim: view.has_backticks(),
         view,
         margin: report.margin,
+        curves: Curves::new(data),
         grids: grids.into_iter().flatten().collect(),
         timelines: Timelines::new(data),
     };

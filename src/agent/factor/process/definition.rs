@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::error::{Context, Error, Result};
-use crate::host::{HostState, Traits};
+use crate::host::{HostState, Traits, digest};
 use crate::record::Level;
 use crate::suggest;
 
@@ -19,6 +19,8 @@ pub struct ProcessFactor {
     pub obstacle: fn(&HostState) -> Option<&'static str>,
     /// Returns the level in its usual spelling, or refuses it.
     pub level: fn(&str) -> Result<String>,
+    /// The levels that one item of a list stands for.
+    pub expand: fn(&str) -> Result<Vec<String>>,
     pub(super) arrange: fn(Assignment, &mut Command) -> Result<()>,
     /// The seccomp filters of a level, for a factor that consists of them.
     pub(super) filters: Option<fn(Assignment) -> Result<Filters>>,
@@ -50,6 +52,7 @@ pub const SWITCH: ProcessFactor = ProcessFactor {
     simulated: None,
     obstacle: |_| None,
     level: off_or_on,
+    expand: |item| Ok(vec![item.to_owned()]),
     arrange: |_, _| Ok(()),
     filters: None,
     preloads: |_| false,
@@ -93,6 +96,12 @@ pub fn status(process: &str, field: &str) -> Result<Option<String>> {
                 .to_owned(),
         )
     }))
+}
+
+/// For a level that is no state of the process: the workload has built its command from it. The
+/// results file must not give the level away.
+pub fn digest_of_level(setting: Assignment, _: &Subject) -> Result<String> {
+    Ok(format!("value {:08x}", digest(setting.level)))
 }
 
 pub fn off_or_on(level: &str) -> Result<String> {

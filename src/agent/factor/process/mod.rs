@@ -2,10 +2,12 @@
 //! its load generator.
 
 mod allocator;
+mod command;
 mod definition;
 mod entry_cost;
 mod environment;
 mod filter;
+mod parameter;
 mod placebo;
 mod seccomp;
 mod speculation;
@@ -16,13 +18,17 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
+pub use command::NAME as COMMAND;
 pub use definition::{ProcessFactor, Simulated, Subject, any_text, off_or_on};
+pub use parameter::PREFIX as PARAMETER;
 
 use crate::agent::process::{Child, Launcher};
 use crate::error::Result;
 use crate::host::Traits;
 use crate::record::{Levels, LevelsKey, Proof};
 use definition::{Assignment, Filters};
+
+const PATH: &str = "env.PATH";
 
 const ALL: &[&ProcessFactor] = &[
     &speculation::SSBD,
@@ -31,6 +37,8 @@ const ALL: &[&ProcessFactor] = &[
     &entry_cost::FACTOR,
     &allocator::FACTOR,
     &environment::FACTOR,
+    &parameter::FACTOR,
+    &command::FACTOR,
     &placebo::FACTOR,
 ];
 
@@ -74,7 +82,22 @@ impl Treatment {
 
     /// The PATH, if it is a factor. It then chooses the program under test.
     pub fn search_path(&self) -> Option<&str> {
-        self.0.get("env.PATH")
+        self.0.get(PATH)
+    }
+
+    /// The level of `command`.
+    pub fn line(&self) -> Option<&str> {
+        self.0.get(COMMAND)
+    }
+
+    /// Each parameter's own name, and its value.
+    pub fn parameters(&self) -> impl Iterator<Item = (&str, &str)> {
+        (self.0.iter()).filter_map(|(factor, level)| Some((factor.strip_prefix(PARAMETER)?, level)))
+    }
+
+    /// The levels that choose what is run, and not how.
+    pub fn form(&self) -> Self {
+        Self((self.0).only(|name| [COMMAND, PATH].contains(&name) || name.starts_with(PARAMETER)))
     }
 
     /// Whether any of its factors declares this.

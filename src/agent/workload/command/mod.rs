@@ -4,10 +4,12 @@ mod hooks;
 mod output;
 mod runner;
 mod signs;
+mod stdout;
 mod timed;
 mod words;
 mod wrappers;
 
+use std::collections::HashSet;
 use std::time::Instant;
 
 use indexmap::IndexMap;
@@ -19,11 +21,12 @@ pub use hooks::Hooks;
 pub use output::OutputReader;
 pub use signs::ServerWatch;
 pub use timed::{Timing, time};
-pub use words::{from_words, locate, locate_under};
+pub use words::{from_words, locate_under};
 
 use super::{Custom, Outcome, Site, Spec, Visit, Workload};
+use crate::agent::factor::process::Treatment;
 use crate::error::Result;
-use crate::record::{Code, Work};
+use crate::record::{Code, LevelsKey, Work};
 use runner::{Attempt, Runner, Turn};
 use signs::AuditSchedule;
 
@@ -40,14 +43,23 @@ const UNFOLLOWED: &str = "The command's processes could not be followed, so a ch
 struct UserCommand {
     runner: Runner,
     audits: AuditSchedule,
-    warm: bool,
+    /// With its placeholders.
+    template: Custom,
+    forms: Vec<Treatment>,
+    /// The forms that have run since their setup, or with `--warmup` the treatments.
+    warm: HashSet<LevelsKey>,
 }
 
 pub fn build(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
+    for form in spec.forms() {
+        custom.under(&form)?;
+    }
     Ok(Box::new(UserCommand {
         runner: Runner::new(spec, custom)?,
         audits: AuditSchedule::default(),
-        warm: false,
+        template: custom.clone(),
+        forms: spec.forms(),
+        warm: HashSet::new(),
     }))
 }
 
@@ -58,10 +70,15 @@ impl Workload for UserCommand {
 
     fn check(&self) -> Result<()> {
         // A hook may be what builds the program.
-        if self.runner.custom.has_hooks() {
+        if self.template.has_hooks() {
             return Ok(());
         }
-        locate(&self.runner.custom.command).map(drop)
+        let locate = |form| locate_under(&self.template.under(form)?.command, form).map(drop);
+        self.forms.iter().try_for_each(locate)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.runner.hooks.clean_up()
     }
 
     fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
@@ -97,19 +114,30 @@ impl Workload for UserCommand {
 impl UserCommand {
     /// One run that counts and the seconds that it took, after the warm-up or the audit that is due.
     fn take(&mut self, turn: Turn, site: &mut Site, is_first: bool) -> Result<(Outcome, f64)> {
-        let cold = !std::mem::replace(&mut self.warm, true);
-        let is_due = self.audits.is_due(turn.visit, cold)
-            || self.runner.wrappers.needs_audit(turn.treatment);
+        self.runner.custom = self.template.under(turn.treatment)?;
+        if self.runner.hooks.set_up(&self.runner.custom)? {
+            self.warm.clear();
+        }
+        let (warmup, form) = (self.template.warmup, turn.treatment.form());
+        let whose = warmup.map_or(&form, |_| turn.treatment);
+        let cold = self.warm.insert(whose.levels().key());
+        let must_audit = self.runner.wrappers.needs_audit(turn.treatment);
         let (mut audit, mut kept) = (None, None);
         let mut start = Instant::now();
-        if is_first && is_due {
+        if cold && warmup == Some(0) && !must_audit {
+            kept = Some(self.runner.run(turn, site, false)?.outcome?);
+        }
+        // Only the default warm-up is given up for a long command.
+        let may_keep = !cold || warmup.is_none();
+        let mut warm_ups = if cold { warmup.unwrap_or(1) } else { 0 };
+        if is_first && (must_audit || self.audits.is_due(turn.visit, cold)) {
             let (signs, run) = self.audit(turn, site)?;
-            (audit, kept) = (Some(signs), run);
-        } else if cold {
-            let Attempt {
-                outcome, seconds, ..
-            } = self.runner.run(turn, site, false)?;
-            kept = Some(outcome?).filter(|_| seconds >= WARM_UP_SECONDS);
+            (audit, kept) = (Some(signs), kept.or(run.filter(|_| may_keep)));
+            warm_ups = warm_ups.saturating_sub(1);
+        }
+        for _ in 0..warm_ups {
+            let run = self.runner.run(turn, site, false)?;
+            kept = Some(run.outcome?).filter(|_| may_keep && run.seconds >= WARM_UP_SECONDS);
         }
         let mut outcome = match kept {
             Some(outcome) => outcome,
@@ -139,7 +167,11 @@ impl UserCommand {
             Ok(outcome) => outcome,
             // Debuggers, sanitizers and set-uid programs fail when they are followed, and only then.
             Err(error) => {
-                self.runner.run(turn, site, false)?.outcome?;
+                match self.runner.run(turn, site, false)?.outcome {
+                    // Only the audit has seen its stdout.
+                    Err(_) if !self.runner.stdout.is_negligible() => return Err(error),
+                    again => again?,
+                };
                 if self.runner.run(turn, site, true)?.outcome.is_ok() {
                     return Err(error);
                 }
@@ -172,7 +204,12 @@ fn mean(runs: Vec<Outcome>) -> Outcome {
         }
         all.failed = all.failed.max(run.failed);
         all.state = run.state;
+        // With `--ignore-failure`, one run that fails must show.
+        let exit = run.work.as_ref().map_or(0, |work| work.exit);
         all.work = all.work.or(run.work);
+        if let Some(work) = all.work.as_mut().filter(|work| work.exit == 0) {
+            work.exit = exit;
+        }
         all.warnings.extend(run.warnings);
     }
     all.values = columns

@@ -5,19 +5,29 @@ use std::process::Stdio;
 use super::hooks::Hooks;
 use super::output::OutputReader;
 use super::signs::{Auditor, Findings, Outsiders, Strays, printed};
+use super::stdout::{self, StdoutCost};
 use super::timed::{self, Launch, exit_code};
 use super::words::from_words;
 use super::wrappers::Wrappers;
 use crate::agent::factor::process::Treatment;
 use crate::agent::process::{self, Capture};
-use crate::agent::workload::{Custom, Outcome, Site, Spec, Visit};
+use crate::agent::workload::{Custom, Outcome, Site, Spec, Visit, line};
 use crate::error::Result;
-use crate::record::{Code, Work};
+use crate::record::{Code, Row, Work};
+
+/// The share of a run from which the shell's start is worth a note.
+const NOTABLE_SHELL: f64 = 0.1;
+const SHELL_NOTE: &str = "Each time includes the start of a shell, which the row `shell` shows. It is \
+    over a tenth of some runs, and counts in each change. A line that is one plain command needs no shell.";
 
 pub struct Runner {
     name: String,
+    /// As the treatment whose turn it is has it.
     pub custom: Custom,
-    hooks: Hooks,
+    pub hooks: Hooks,
+    pub stdout: StdoutCost,
+    /// The shortest time that an empty shell has taken.
+    shell_start: f64,
     reader: Option<OutputReader>,
     strays: Strays,
     pub outsiders: Outsiders,
@@ -45,7 +55,9 @@ impl Runner {
         Ok(Self {
             name: spec.name.clone(),
             custom: custom.clone(),
-            hooks: Hooks::new(custom),
+            hooks: Hooks::default(),
+            stdout: StdoutCost::default(),
+            shell_start: f64::INFINITY,
             reader: OutputReader::new(&spec.name, custom)?,
             strays: Strays::default(),
             outsiders: Outsiders::default(),
@@ -57,7 +69,7 @@ impl Runner {
         let Turn {
             visit, treatment, ..
         } = turn;
-        self.hooks.before_run()?;
+        Hooks::prepare(&self.custom)?;
         if self.custom.drop_caches {
             site.peers.drop_caches()?;
         }
@@ -66,30 +78,50 @@ impl Runner {
         process::pin(&mut command, visit.pin.as_ref().unwrap_or(&allowed))?;
         let output = Capture::new()?;
         let is_read = self.reader.is_some();
-        let stdout = if is_read {
-            output.stdio()?
-        } else {
-            Stdio::null()
-        };
-        command.stdout(stdout).stderr(output.stdio()?);
+        let is_shown = self.custom.show_output;
+        let is_kept = !is_read && (is_shown || !audited && self.stdout.is_negligible());
+        let kept = is_kept.then(Capture::new).transpose()?;
+        let stdout = kept.as_ref().or(is_read.then_some(&output));
+        command.stdout(stdout.map_or(Ok(Stdio::null()), Capture::stdio)?);
+        command.stderr(output.stdio()?);
         let launch = Launch {
             timeout: self.custom.timeout,
             cpu: Some(turn.first_cpu),
             traced: false,
+            may_fail: self.custom.ignore_failure,
         };
 
         self.strays.before_run();
         let outside = self.outsiders.cpu();
         let exited = match audited {
-            true => Auditor::new(&mut command, !is_read)?.run(command, treatment, launch),
+            true => Auditor::new(&mut command, stdout.is_none())?.run(command, treatment, launch),
             false => {
                 timed::run(command, treatment, launch).map(|exited| (exited, Findings::default()))
             }
         };
-        let explain = |error| output.explain(error);
-        let (mut exited, findings) = exited.map_err(explain)?;
+        if is_shown {
+            for stream in kept.iter().chain([&output]) {
+                site.peers.show(&stream.text())?;
+            }
+        }
+        let explain = |error, tapped: &str| match &kept {
+            _ if is_shown => error,
+            Some(kept) => stdout::explain(error, &kept.text(), &output.text()),
+            None => stdout::explain(error, tapped, &output.text()),
+        };
+        let (mut exited, findings) = exited.map_err(|error| explain(error, ""))?;
+        if let Some(bytes) = kept
+            .as_ref()
+            .map(Capture::bytes)
+            .or(findings.stdout.as_ref().map(|it| it.bytes))
+        {
+            self.stdout.note(bytes, exited.io, exited.timing.real);
+        }
         let (seconds, cpu) = (exited.timing.real, exited.timing.user + exited.timing.sys);
-        let outcome = exited.succeeded().and_then(|()| {
+        let ended = exited
+            .succeeded()
+            .or_else(|error| launch.may_fail.then_some(()).ok_or(error));
+        let outcome = ended.and_then(|()| {
             let mut work = Work {
                 exit: exit_code(exited.status),
                 io: exited.io,
@@ -108,6 +140,14 @@ impl Runner {
                     .warnings
                     .extend(self.wrappers.refund(treatment, timing));
                 outcome.values = timing.values(&self.name);
+                work.stdout = kept.as_ref().filter(|_| is_shown && audited).map(printed);
+                if self.custom.shell {
+                    self.time_shell(turn, seconds, &mut outcome)?;
+                }
+            }
+            if work.exit != 0 {
+                let note = "Runs that failed were counted, as `--ignore-failure` asks.";
+                outcome.warn(Code::Note, note);
             }
             if visit.pin.is_none() && timing.used_one_cpu() && allowed.len() > 1 {
                 let advice = format!(
@@ -121,9 +161,29 @@ impl Runner {
             Ok(outcome)
         });
         Ok(Attempt {
-            outcome: outcome.map_err(explain),
+            outcome: outcome.map_err(|error| explain(error, &findings.stdout_end)),
             seconds,
             findings,
         })
+    }
+
+    /// The shell's start stays in a line's time, since taking a guess off would add noise. This
+    /// shows how much of a run of `seconds` it is, under the same treatment.
+    fn time_shell(&mut self, turn: Turn, seconds: f64, outcome: &mut Outcome) -> Result<()> {
+        let mut shell = from_words(&line::shell_words(""), turn.treatment)?;
+        shell.stdout(Stdio::null()).stderr(Stdio::null());
+        let launch = Launch {
+            cpu: Some(turn.first_cpu),
+            ..Launch::default()
+        };
+        let start = timed::run(shell, turn.treatment, launch)?.timing.real;
+        outcome
+            .values
+            .push((Row::new(&self.name, "shell", "s"), start));
+        self.shell_start = self.shell_start.min(start);
+        if self.shell_start > NOTABLE_SHELL * seconds {
+            outcome.warn(Code::Note, SHELL_NOTE);
+        }
+        Ok(())
     }
 }

@@ -47,6 +47,8 @@ pub struct Launch {
     pub cpu: Option<usize>,
     /// Follow each of its processes, which slows them.
     pub traced: bool,
+    /// A failed run will count, so its state must be proven too.
+    pub may_fail: bool,
 }
 
 /// A command that has exited, well or badly.
@@ -68,7 +70,7 @@ impl Exited {
         }
         let name = self.program.file_name().unwrap_or_default().display();
         Err(Error::failed(format!("`{name}` failed ({})", self.status))
-            .hint("a failed run has no time worth comparing: make the command exit with 0"))
+            .hint("a failed run has no time worth comparing: make the command exit with 0, or add --ignore-failure if its exit code means nothing"))
     }
 }
 
@@ -141,7 +143,7 @@ pub fn run(mut command: Command, treatment: &Treatment, launch: Launch) -> Resul
         max_rss: (usage.ru_maxrss as f64 * 1024.0).max(rss_floor(own_rss)),
         // A program that failed may have got nowhere, and its own error tells more.
         state: state.or_else(|error| {
-            if status.success() {
+            if status.success() || launch.may_fail {
                 Err(error)
             } else {
                 Ok(Proof::default())

@@ -8,12 +8,7 @@ use crate::agent::factor::process::Treatment;
 use crate::agent::process;
 use crate::error::{Error, Result};
 
-/// The program that the first of `words` names.
-pub fn locate(words: &[String]) -> Result<PathBuf> {
-    locate_under(words, &Treatment::default())
-}
-
-/// The same where the PATH may be what is varied.
+/// The program that the first of `words` names, on the PATH that `treatment` may vary.
 pub fn locate_under(words: &[String], treatment: &Treatment) -> Result<PathBuf> {
     let path = treatment
         .search_path()
@@ -25,7 +20,9 @@ pub fn locate_under(words: &[String], treatment: &Treatment) -> Result<PathBuf> 
         .ok_or_else(|| Error::usage("the command is empty"))?;
     which::which_in(program, path, folder).map_err(|_| {
         let hint = if program.contains(char::is_whitespace) {
-            "a command runs with no shell: give its words apart, or `sh -c 'LINE'`"
+            "a command runs with no shell: give its words apart, or the whole line with -c"
+        } else if treatment.search_path().is_some() && !program.contains('/') {
+            "each level of env.PATH is a whole PATH, and must hold the program"
         } else {
             "check its spelling, that it is executable, and the PATH on the target"
         };

@@ -9,9 +9,10 @@ use super::mariadb::SYSBENCH;
 use super::options::Placement;
 use super::service::{Service, as_workload};
 use super::testbed::{Bottleneck, Testbed};
+use crate::agent::factor::process::Treatment;
 use crate::agent::process::Account;
 use crate::agent::workload::command::{
-    Hooks, OutputReader, ServerWatch, WARM_UP_SECONDS, from_words, locate,
+    Hooks, OutputReader, ServerWatch, WARM_UP_SECONDS, from_words, locate_under,
 };
 use crate::agent::workload::{Custom, Outcome, OwnServer, Spec, Workload};
 use crate::error::{Error, Result};
@@ -21,9 +22,9 @@ use crate::record::{Row, Unit};
 const CLIENT_LIMIT: std::time::Duration = std::time::Duration::from_secs(600);
 
 struct OwnService {
-    custom: Custom,
-    server: OwnServer,
-    ready: Ready,
+    /// With its placeholders.
+    template: Custom,
+    forms: Vec<Treatment>,
     /// Made when it is first needed, since a hook may be what adds the user.
     care: Option<Care>,
     hooks: Hooks,
@@ -33,12 +34,17 @@ struct OwnService {
 }
 
 pub fn own(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
-    let server = custom.server.as_ref();
-    let Some(server) = server.filter(|server| !server.start.is_empty()) else {
-        return Err(Error::usage("`server.start` is empty")
-            .hint(r#"give its words, like ["./api", "--port", "8080"]"#));
-    };
-    server.grace()?;
+    for form in spec.forms() {
+        let custom = custom.under(&form)?;
+        readiness(server_of(&custom)?)?;
+    }
+    server_of(custom)?.grace()?;
+    if custom.ignore_failure {
+        return Err(
+            Error::usage("the failure of a server's client cannot be ignored")
+                .hint("if its exit code means nothing, end its line with `|| true`"),
+        );
+    }
     let placement = Placement {
         workers: None,
         // What a hook starts, such as a database, is on the machine's own network.
@@ -47,18 +53,26 @@ pub fn own(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
         port: None,
     };
     let own = OwnService {
-        custom: custom.clone(),
-        server: server.clone(),
-        ready: readiness(&server.ready)?,
+        template: custom.clone(),
+        forms: spec.forms(),
         care: None,
-        hooks: Hooks::new(custom),
+        hooks: Hooks::default(),
         reader: OutputReader::new(&spec.name, custom)?,
         warms_up: None,
     };
     as_workload(spec, placement, own)
 }
 
-fn readiness(text: &str) -> Result<Ready> {
+fn server_of(custom: &Custom) -> Result<&OwnServer> {
+    let server = custom.server.as_ref().filter(|it| !it.start.is_empty());
+    server.ok_or_else(|| {
+        Error::usage("`server.start` is empty")
+            .hint(r#"give its words, like ["./api", "--port", "8080"]"#)
+    })
+}
+
+fn readiness(server: &OwnServer) -> Result<Ready> {
+    let text = &server.ready;
     let port = |protocol, port: &str| {
         let port = port.trim().parse().ok().filter(|port| *port > 0)?;
         Some(Ready::Port(protocol, port))
@@ -69,10 +83,9 @@ fn readiness(text: &str) -> Result<Ready> {
                 "tcp" => port(Protocol::Tcp, rest),
                 "udp" => port(Protocol::Udp, rest),
                 "log" if !rest.trim().is_empty() => Some(Ready::Log(rest.trim().to_owned())),
-                "cmd" | "command" if !rest.trim().is_empty() => {
-                    Some(Ready::Command(rest.trim().to_owned()))
-                }
-                _ => None,
+                _ => server
+                    .ready_line()
+                    .map(|line| Ready::Command(line.to_owned())),
             });
     ready.ok_or_else(|| {
         Error::usage(format!("`{text}` does not say when the server is ready")).hint(
@@ -88,22 +101,34 @@ impl Service for OwnService {
 
     fn check(&self) -> Result<()> {
         // A hook may be what builds it. The client may be on another machine.
-        if self.custom.has_hooks() {
+        if self.template.has_hooks() {
             return Ok(());
         }
         self.care()?;
-        locate(&self.server.start).map(drop)
+        let locate =
+            |form| locate_under(&server_of(&self.template.under(form)?)?.start, form).map(drop);
+        self.forms.iter().try_for_each(locate)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.hooks.clean_up()
     }
 
     fn measure(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
-        self.hooks.before_run()?;
-        let limit = self.custom.timeout.unwrap_or(START_LIMIT);
-        let server = from_words(&self.server.start, testbed.treatment)?;
+        let custom = self.template.under(testbed.treatment)?;
+        self.hooks.set_up(&custom)?;
+        Hooks::prepare(&custom)?;
+        let (own, limit) = (server_of(&custom)?, custom.timeout.unwrap_or(START_LIMIT));
+        let server = from_words(&own.start, testbed.treatment)?;
         let care = self.care.take().map_or_else(|| self.care(), Ok)?;
-        testbed.care = Some(self.care.insert(care).clone());
+        let stop = own.stop.clone();
+        testbed.care = Some(Care {
+            stop,
+            ..self.care.insert(care).clone()
+        });
         let watch = ServerWatch::new();
-        let launched = testbed.launch(server, &self.ready, limit, |_| ());
-        let measured = launched.and_then(|()| self.load(testbed, watch));
+        let launched = testbed.launch(server, &readiness(own)?, limit, |_| ());
+        let measured = launched.and_then(|()| self.load(&custom, testbed, watch));
         measured.map_err(|mut error| {
             if testbed.is_isolated() && error.kind == crate::error::ErrorKind::Failed {
                 error.hint.get_or_insert_with(|| {
@@ -117,19 +142,29 @@ impl Service for OwnService {
 
 impl OwnService {
     fn care(&self) -> Result<Care> {
+        let server = server_of(&self.template)?;
         Ok(Care {
-            account: self.server.user.as_deref().map(Account::find).transpose()?,
-            stop: self.server.stop.clone(),
-            grace: self.server.grace()?,
+            account: server.user.as_deref().map(Account::find).transpose()?,
+            stop: None,
+            grace: server.grace()?,
         })
     }
 
-    fn load(&mut self, testbed: &mut Testbed, mut watch: ServerWatch) -> Result<Outcome> {
+    fn load(
+        &mut self,
+        custom: &Custom,
+        testbed: &mut Testbed,
+        mut watch: ServerWatch,
+    ) -> Result<Outcome> {
         let run = |testbed: &mut Testbed| {
             let meter = testbed.meter()?;
-            let client = Client::Own(self.custom.command.clone());
-            let limit = self.custom.timeout.or(Some(CLIENT_LIMIT));
-            Ok((meter, testbed.run(client, usize::MAX, limit)?))
+            let client = Client::Own(custom.command.clone());
+            let limit = custom.timeout.or(Some(CLIENT_LIMIT));
+            let ran = testbed.run(client, usize::MAX, limit)?;
+            if custom.show_output {
+                testbed.show(&ran.output)?;
+            }
+            Ok((meter, ran))
         };
         let server = testbed.server_id().unwrap_or_default();
         watch.before_load(server);
@@ -137,7 +172,8 @@ impl OwnService {
             Some(false) => run(testbed),
             _ => watch.look_around_during(|| run(testbed)),
         }?;
-        if *self.warms_up.get_or_insert(ran.real < WARM_UP_SECONDS) {
+        let warms_up = *self.warms_up.get_or_insert(ran.real < WARM_UP_SECONDS);
+        for _ in 0..custom.warmup.unwrap_or(warms_up.into()) {
             watch.before_load(server);
             (meter, ran) = run(testbed)?;
         }

@@ -25,6 +25,10 @@ pub trait Service {
         Ok(())
     }
 
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Starts the server on `testbed`, warms it up and measures it. The testbed stops it.
     fn measure(&mut self, testbed: &mut Testbed) -> Result<Outcome>;
 }
@@ -75,6 +79,10 @@ impl<S: Service> Workload for ServerWorkload<S> {
             testbed.finish(measured)
         };
         visit.treatments.iter().map(life).collect()
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.service.finish()
     }
 
     fn assist(&mut self, job: Value, site: &mut Site) -> Result<Value> {

@@ -17,7 +17,7 @@ use super::daemon::{Daemon, Ready, START_LIMIT};
 use super::installed::ServerFolder;
 use super::jobs::{Job, JobRunner};
 use super::options::Placement;
-use crate::agent::factor::process::{Subject, Treatment};
+use crate::agent::factor::process::{PARAMETER, Subject, Treatment};
 use crate::agent::load::Task;
 use crate::agent::process::{self, Network};
 use crate::agent::workload::{Outcome, Role, Site};
@@ -100,6 +100,10 @@ impl<'a, 'b> Testbed<'a, 'b> {
 
     pub fn server_id(&self) -> Option<u32> {
         self.server.as_ref().map(Daemon::id)
+    }
+
+    pub fn show(&mut self, text: &str) -> Result<()> {
+        self.site.peers.show(text)
     }
 
     pub fn is_isolated(&self) -> bool {
@@ -200,7 +204,10 @@ impl<'a, 'b> Testbed<'a, 'b> {
             .as_object()
             .into_iter()
             .flat_map(|levels| levels.keys());
-        if let Some(factor) = factors.find(|factor| !crate::agent::factor::traits(factor).inert) {
+        let needs_server = |name: &&String| {
+            !(crate::agent::factor::traits(name).inert || name.starts_with(PARAMETER))
+        };
+        if let Some(factor) = factors.find(needs_server) {
             return Err(Error::unsupported(format!("{factor} cannot be applied to a server that spectax did not start"))
                 .hint("leave `url` out, or give the server's command as `server.start` in an experiment file"));
         }

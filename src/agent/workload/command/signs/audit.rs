@@ -8,6 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::printed::Tap;
 use crate::agent::factor::process::Treatment;
 use crate::agent::process::{Lookout, Outsider, Stint};
+use crate::agent::workload::command::stdout;
 use crate::agent::workload::command::timed::{self, Exited, Launch, exit_code};
 use crate::error::Result;
 use crate::record::{FailedChild, Missed, Printed, Work};
@@ -31,7 +32,9 @@ pub struct Findings {
     /// Empty where `ptrace` is forbidden.
     pub stints: Vec<Stint>,
     pub outsiders: Vec<Outsider>,
-    stdout: Option<Printed>,
+    pub stdout: Option<Printed>,
+    /// To explain a failure with.
+    pub stdout_end: String,
     /// The run took as long as it would have on its own.
     pub undisturbed: bool,
 }
@@ -59,7 +62,8 @@ impl Auditor {
             ..launch
         };
         let (exited, outsiders) = Lookout::new().during(|| timed::run(command, treatment, launch));
-        let mut exited = exited?;
+        let end = || self.tap.as_ref().map(Tap::end).unwrap_or_default();
+        let mut exited = exited.map_err(|error| stdout::explain(error, &end(), ""))?;
         let trace = exited.trace.take().unwrap_or_default();
         let stdout = self.tap.as_ref().map(Tap::printed);
         let bytes = stdout.as_ref().map_or(0, |stdout| stdout.bytes);
@@ -71,6 +75,7 @@ impl Auditor {
             stints: trace.stints,
             outsiders,
             stdout,
+            stdout_end: end(),
         };
         Ok((exited, findings))
     }

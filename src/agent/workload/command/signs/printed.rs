@@ -123,6 +123,14 @@ impl Tap {
         )
     }
 
+    /// The last of what has come.
+    pub fn end(&self) -> String {
+        let mut ends = self.ends();
+        self.take(&mut ends);
+        let start = ends.kept.len().saturating_sub(LOOKED_AT);
+        String::from_utf8_lossy(&ends.kept[start..]).into_owned()
+    }
+
     fn ends(&self) -> std::sync::MutexGuard<'_, Ends> {
         self.0.1.lock().unwrap_or_else(PoisonError::into_inner)
     }
