@@ -98,7 +98,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Compare(args) => return report::compare(&args),
         Command::Predict(args) => predict::run(&args),
         Command::Worker { workload, folder } => agent::workload::serve_worker(&workload, &folder),
-        Command::Load { task } => output::print(&agent::load::run(&task)?),
+        Command::Load { task } => agent::load::run(&task),
         Command::GuestInit { .. } => Err(agent::guest::init(output::error)),
         Command::Agent => agent::serve(),
     };

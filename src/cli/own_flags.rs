@@ -77,6 +77,9 @@ struct ServerFlags {
     /// The user that it runs as; needs root [default: you]
     #[arg(long, value_name = "NAME", requires = "server")]
     user: Option<String>,
+    /// Measure its variants one after the other, and never run two of it at once
+    #[arg(long, requires = "server")]
+    sequential: bool,
 }
 
 impl CommandFlags {
@@ -159,6 +162,7 @@ impl CommandFlags {
                 stop: flags.stop.clone(),
                 grace: flags.grace.clone(),
                 user: flags.user.clone(),
+                sequential: flags.sequential,
             });
         }
     }

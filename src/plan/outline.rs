@@ -4,10 +4,9 @@ use indexmap::IndexMap;
 
 use super::Experiment;
 use crate::agent::factor::Factor;
-use crate::host::digest;
 use crate::prose::count;
-use crate::record::results::Outline;
-use crate::record::{Levels, public};
+use crate::record::results::{Outline, disguised};
+use crate::record::{Levels, Method, public};
 
 const UNSET: &str = "unset";
 
@@ -45,9 +44,14 @@ impl Experiment {
                 let value = match spec.option(setting.key) {
                     None => UNSET.to_owned(),
                     Some(value) if value == setting.default || is_figure(value) => value.to_owned(),
+                    // One of a few names.
+                    Some(value) if setting.key == "client" => value.trim().to_lowercase(),
                     Some(value) => disguised(value),
                 };
                 all.insert(format!("{} {}", spec.name, setting.key), value);
+            }
+            if let Some(method) = spec.build().ok().and_then(|workload| workload.method()) {
+                all.insert(Method::key(&spec.name), method.name().to_owned());
             }
             if let Some(custom) = &spec.custom {
                 let server = custom.server.iter().flat_map(|server| &server.start);
@@ -103,11 +107,6 @@ impl Experiment {
 fn is_figure(value: &str) -> bool {
     let number = value.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     number.parse::<f64>().is_ok() || ["yes", "no", "true", "false"].contains(&value)
-}
-
-/// Enough to tell two texts apart, and too little to confirm a guess at a path or a password.
-fn disguised(text: &str) -> String {
-    format!("#{:03x}", digest(text) % 4093)
 }
 
 #[cfg(test)]

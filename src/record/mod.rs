@@ -3,6 +3,7 @@
 mod dataset;
 pub mod import;
 mod levels;
+mod method;
 mod proof;
 pub mod public;
 pub mod results;
@@ -13,6 +14,7 @@ mod work;
 
 pub use dataset::{Dataset, Design, FactorInfo, MOST_FAILED, Origin, SIDE, Sample, Variant};
 pub use levels::{Level, Levels, LevelsKey};
+pub use method::Method;
 pub use proof::Proof;
 pub use row::{Better, Row};
 pub use unit::Unit;

@@ -40,6 +40,8 @@ pub enum Code {
     ClientBound,
     Noisy,
     SharedFiles,
+    /// A server's variants ran one after the other, and not side by side.
+    Sequential,
     /// A workload or a level could not run on the target, and the rest went on.
     NotMeasured,
     /// An earlier run had left the machine changed.

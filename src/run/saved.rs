@@ -18,6 +18,7 @@ use crate::error::{Context, Error, Result};
 use crate::plan::Experiment;
 use crate::prose::list;
 use crate::random;
+use crate::record::Method;
 use crate::record::results::{self, Contents, Header, Record, Writer};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -101,13 +102,22 @@ impl RunFiles {
         }
         let path = private_path(controller, &header.id)?;
         let text = std::fs::read(&path).map_err(|_| not_ours())?;
-        let Private::<Saved, _> { saved, reboots } =
+        let Private::<Saved, _> { mut saved, reboots } =
             serde_json::from_slice(&text).bad_input(format_args!("read {}", path.display()))?;
         // By their number only, since releases differ in how they label levels.
         if saved.experiment.variants.len() != header.experiment.variants.len()
             || saved.experiment.seed != header.seed
         {
             return Err(not_ours());
+        }
+        for spec in &mut saved.experiment.workloads {
+            if !header
+                .experiment
+                .settings
+                .contains_key(&Method::key(&spec.name))
+            {
+                spec.keep_first_method();
+            }
         }
         let files = Self {
             controller: controller.clone(),

@@ -3,6 +3,7 @@
 mod faults;
 mod guests;
 mod own;
+mod side_by_side;
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -160,7 +161,7 @@ fn own_server(rest: &str) -> Sandbox {
 }
 
 #[test]
-fn the_web_study_runs_nginx_apache_and_mariadb_under_siege_ab_and_sysbench() {
+fn the_web_study_runs_nginx_apache_and_mariadb() {
     let report = once("--study web").exits(0).json();
     for workload in [
         "nginx",
@@ -202,6 +203,36 @@ fn the_redis_study_pipelines_and_its_rewrites_fire() {
     once("-w redis:time=50ms,rewrite=1G")
         .exits(0)
         .prints("no rewrite");
+}
+
+#[test]
+fn the_databases_have_external_clients_too() {
+    let report = once(
+        "-w redis:client=redis-benchmark,time=100ms -w mariadb:client=sysbench,mode=read-write",
+    );
+    let report = report.exits(0).json();
+    for (workload, metric) in [("redis", "SET"), ("redis", "GET"), ("mariadb", "rate")] {
+        assert_measured(&report, workload, metric);
+    }
+    assert!(
+        warning(&report, "sequential")
+            .unwrap()
+            .contains("redis-benchmark is an external client")
+    );
+}
+
+#[test]
+fn postgresql_reads_and_writes() {
+    let short = "postgresql:time=100ms,rows=1000";
+    let report = once(&format!(
+        "-w {short},name=reads -w {short},name=writes,mode=read-write"
+    ));
+    let report = report.exits(0).json();
+    for workload in ["reads", "writes"] {
+        assert_measured(&report, workload, "rate");
+    }
+    assert!(value(&report, "writes", "cpu") > 2.0 * value(&report, "reads", "cpu"));
+    assert!(warning(&report, "errors").is_none() && warning(&report, "sequential").is_none());
 }
 
 #[test]
@@ -264,7 +295,8 @@ fn a_server_is_unprivileged_and_has_its_own_network_and_cpu() {
 #[test]
 fn an_ordinary_user_can_run_them() {
     let sandbox = Sandbox::new();
-    let arguments = "-w apache:time=50ms -w redis:time=50ms -w haproxy:time=50ms,network=shared";
+    let arguments = "-w apache:time=50ms -w redis:time=50ms -w haproxy:time=50ms,network=shared \
+        -w postgresql:time=50ms,rows=1000";
     let mut command = sandbox.command(&format!("{ONCE} {arguments}"));
     if geteuid().is_root() {
         // The build may be in a folder that only root can enter.
@@ -275,8 +307,9 @@ fn an_ordinary_user_can_run_them() {
         }
         let mut user = Command::new("setpriv");
         user.args([
-            "--reuid=54321",
-            "--regid=54321",
+            // initdb needs a user that has a name.
+            "--reuid=daemon",
+            "--regid=daemon",
             "--clear-groups",
             "./spectax",
         ])
@@ -290,7 +323,12 @@ fn an_ordinary_user_can_run_them() {
         command = user;
     }
     let report = Ran::from(command.output().unwrap()).exits(0).json();
-    for (workload, metric) in [("apache", "rate"), ("redis", "SET"), ("haproxy", "rate")] {
+    for (workload, metric) in [
+        ("apache", "rate"),
+        ("redis", "SET"),
+        ("haproxy", "rate"),
+        ("postgresql", "rate"),
+    ] {
         assert_measured(&report, workload, metric);
     }
 }

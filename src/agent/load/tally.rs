@@ -12,13 +12,15 @@ use crate::record::MOST_FAILED;
 /// Times are in seconds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Served {
-    /// Replies of the right status and length.
+    /// Requests or transactions whose replies were right.
     pub good: u64,
     pub failed: u64,
     /// Planned at a fixed rate, and still waiting for a connection at the end.
     pub unsent: u64,
     pub seconds: f64,
+    pub mean: f64,
     pub p50: f64,
+    pub p95: f64,
     pub p99: f64,
     pub longest: f64,
 }
@@ -55,9 +57,9 @@ impl RequestTally {
         })
     }
 
-    pub fn good(&mut self, latency: Duration) {
-        self.good += 1;
-        self.latencies.saturating_record(latency.as_nanos() as u64);
+    pub fn good(&mut self, count: u64, latency: Duration) {
+        self.good += count;
+        (self.latencies).saturating_record_n(latency.as_nanos() as u64, count);
     }
 
     /// Leaving these out would make an overloaded server look quick.
@@ -99,7 +101,9 @@ impl RequestTally {
             failed: self.failed,
             unsent: self.unsent,
             seconds: took.as_secs_f64(),
+            mean: self.latencies.mean() * 1e-9,
             p50: quantile(0.5),
+            p95: quantile(0.95),
             p99: quantile(0.99),
             longest: quantile(1.0),
         })

@@ -10,6 +10,7 @@ use rustix::net::sockopt::set_socket_recv_buffer_size;
 use rustix::net::{MMsgHdr, SendAncillaryBuffer, SendFlags, sendmmsg};
 use serde::{Deserialize, Serialize};
 
+use super::orders::Sliced;
 use crate::error::{Context, Result};
 
 /// The first byte of a datagram that asks for the count. The stream's are all zero.
@@ -29,16 +30,15 @@ pub struct Flood {
     pub sink: SocketAddr,
     /// Bytes in each datagram.
     pub size: usize,
-    pub time: Duration,
     /// How long the sink may stay silent.
     pub timeout: Duration,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Delivered {
     pub sent: u64,
     pub received: u64,
-    /// From the first datagram that the sink counted to the last.
+    /// From the first datagram that the sink counted in each slice to the last.
     pub seconds: f64,
 }
 
@@ -49,41 +49,67 @@ struct Count {
     seconds: f64,
 }
 
-impl Flood {
-    pub fn run(&self) -> Result<Delivered> {
-        self.send()
-            .cannot(format_args!("send datagrams to {}", self.sink))
+pub struct Flooding<'a> {
+    flood: &'a Flood,
+    socket: UdpSocket,
+    /// Datagrams in each message.
+    segments: usize,
+    so_far: Delivered,
+}
+
+impl Sliced for Flooding<'_> {
+    type Result = Delivered;
+
+    fn slice(&mut self, time: Duration, _part: usize) -> Result<()> {
+        self.flood.explain(self.send(time))
     }
 
-    fn send(&self) -> io::Result<Delivered> {
-        // Nothing is sent in bulk until a sink has answered.
-        self.count()?;
-        let socket = self.socket()?;
-        let segments = if segment(&socket, self.size) {
-            BATCH
-        } else {
-            1
-        };
-        let payload = vec![0; self.size * segments];
+    fn report(&mut self) -> Result<Delivered> {
+        let delivered = std::mem::take(&mut self.so_far);
+        if delivered.received == 0 || delivered.seconds <= 0.0 {
+            let loss = format!("next to none of {} arrived", delivered.sent);
+            return self.flood.explain(Err(io::Error::other(loss)));
+        }
+        Ok(delivered)
+    }
+}
+
+impl Flooding<'_> {
+    fn send(&mut self, time: Duration) -> io::Result<()> {
+        let payload = vec![0; self.flood.size * self.segments];
         let payload = [IoSlice::new(&payload)];
         let mut controls: [_; MESSAGES] = std::array::from_fn(|_| SendAncillaryBuffer::default());
         let mut batch = controls
             .each_mut()
             .map(|control| MMsgHdr::new(&payload, control));
         let (start, mut sent) = (Instant::now(), 0);
-        while start.elapsed() < self.time {
-            sent += (sendmmsg(&socket, &mut batch, SendFlags::empty())? * segments) as u64;
+        // The sink counts in batches.
+        while sent < 2 * BATCH || start.elapsed() < time {
+            sent += sendmmsg(&self.socket, &mut batch, SendFlags::empty())? * self.segments;
         }
-        let count = self.count()?;
-        let (received, seconds) = (count.datagrams, count.seconds);
-        if received == 0 || seconds <= 0.0 {
-            return Err(io::Error::other(format!("next to none of {sent} arrived")));
-        }
-        Ok(Delivered {
-            sent,
-            received,
-            seconds,
+        let count = self.flood.count()?;
+        self.so_far.sent += sent as u64;
+        self.so_far.received += count.datagrams;
+        self.so_far.seconds += count.seconds;
+        Ok(())
+    }
+}
+
+impl Flood {
+    pub fn open(&self) -> Result<Flooding<'_>> {
+        // Nothing is sent in bulk until a sink has answered.
+        let socket = self.explain(self.count().and_then(|_| self.socket()))?;
+        let whole = segment(&socket, self.size);
+        Ok(Flooding {
+            flood: self,
+            socket,
+            segments: if whole { BATCH } else { 1 },
+            so_far: Delivered::default(),
         })
+    }
+
+    fn explain<T>(&self, result: io::Result<T>) -> Result<T> {
+        result.cannot(format_args!("send datagrams to {}", self.sink))
     }
 
     fn socket(&self) -> io::Result<UdpSocket> {
@@ -99,9 +125,9 @@ impl Flood {
     /// The count of the latest stream. A full queue drops questions too, so they are repeated.
     fn count(&self) -> io::Result<Count> {
         let socket = self.socket()?;
-        socket.set_read_timeout(Some(Duration::from_millis(20)))?;
         let (start, mut answer) = (Instant::now(), [0; 128]);
         while start.elapsed() < self.timeout {
+            socket.set_read_timeout(Some(Duration::from_millis(1) + start.elapsed() / 2))?;
             socket.send(&[QUESTION])?;
             match socket.recv(&mut answer) {
                 Ok(length) => return Ok(serde_json::from_slice(&answer[..length])?),

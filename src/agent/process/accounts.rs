@@ -16,6 +16,8 @@ pub struct Stat {
     pub ended: bool,
     /// It neither runs, nor waits for a CPU, a disk or a tracer.
     pub asleep: bool,
+    /// Its main thread is on a CPU, or waits for one.
+    pub running: bool,
     pub own: Spent,
     /// Of the children that it has waited for.
     pub reaped: Spent,
@@ -59,6 +61,7 @@ impl Stat {
             // A main thread that has left before the others shows as a zombie too.
             ended: rest.starts_with(['Z', 'X']) && field(20) <= 1.0,
             asleep: rest.starts_with(['S', 'Z']),
+            running: rest.starts_with('R'),
             own: spent([10, 12], 14, 15),
             reaped: spent([11, 13], 16, 17),
             resident_pages: field(24),

@@ -4,6 +4,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
+use rustix::fs::{FallocateFlags, MemfdFlags};
 use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, WaitOptions, kill_process_group, waitid, waitpgid,
 };
@@ -135,6 +136,14 @@ impl Capture {
         file.cannot(format_args!("create a file in {}", folder.display()))
     }
 
+    /// As `of`, but it never counts as the program's writing to a disk.
+    pub fn in_memory(command: &mut Command) -> Result<Self> {
+        let file = rustix::fs::memfd_create("log", MemfdFlags::CLOEXEC);
+        let output = Self(file.cannot("create a file in memory")?.into());
+        command.stdout(output.stdio()?).stderr(output.stdio()?);
+        Ok(output)
+    }
+
     /// One that takes both stdout and stderr of `command`.
     pub fn of(command: &mut Command) -> Result<Self> {
         let output = Self::new()?;
@@ -149,6 +158,14 @@ impl Capture {
 
     pub fn bytes(&self) -> u64 {
         self.0.metadata().map_or(0, |file| file.len())
+    }
+
+    /// Frees all but what `text` reads.
+    pub fn trim(&self) {
+        let old = self.bytes().saturating_sub(Self::MOST);
+        let hole = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        // It fails where there is nothing to free.
+        let _ = rustix::fs::fallocate(&self.0, hole, 0, old);
     }
 
     /// What was written, or its last 4 MiB.

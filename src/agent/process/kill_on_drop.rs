@@ -19,11 +19,20 @@ pub struct KillOnDrop {
 
 impl KillOnDrop {
     pub fn new(group: u32) -> Result<Self> {
+        Self::owned_by(-(group as libc::c_int))
+    }
+
+    /// For one process, whichever group it joins.
+    pub fn process(pid: u32) -> Result<Self> {
+        Self::owned_by(pid as libc::c_int)
+    }
+
+    fn owned_by(owner: libc::c_int) -> Result<Self> {
         let ends = io::pipe().cannot("create a pipe")?;
         // Either end may be the first to close.
         for end in [ends.0.as_raw_fd(), ends.1.as_raw_fd()] {
             for (setting, value) in [
-                (libc::F_SETOWN, -(group as libc::c_int)),
+                (libc::F_SETOWN, owner),
                 (F_SETSIG, libc::SIGKILL),
                 (libc::F_SETFL, libc::O_ASYNC),
             ] {

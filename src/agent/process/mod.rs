@@ -16,6 +16,7 @@ mod leftovers;
 mod load;
 mod loader;
 mod lookout;
+mod memory;
 mod namespace;
 mod program;
 mod system_stat;
@@ -36,6 +37,7 @@ pub use leftovers::{Leftovers, erase_trail, folder_in, lay_trail};
 pub use load::Load;
 pub use loader::loader;
 pub use lookout::{Lookout, Outsider};
+pub use memory::available_memory;
 pub use namespace::{Network, raise_loopback};
 pub use program::{
     command, find, find_optional, install_advice, myself, own_invocation, raise_file_limit, shell,

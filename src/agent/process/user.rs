@@ -45,7 +45,7 @@ pub fn unprivileged(command: &mut Command) {
 pub struct Account {
     name: String,
     home: String,
-    user: u32,
+    pub user: u32,
     group: u32,
     groups: Vec<Gid>,
 }

@@ -2,6 +2,7 @@
 
 use super::{Outcome, Setting, Site, Visit, WorkloadOptions};
 use crate::error::{Error, Result};
+use crate::record::Method;
 
 pub struct WorkloadKind {
     pub name: &'static str,
@@ -27,6 +28,11 @@ pub trait Workload {
 
     /// The `time` that suits it better than its default where rounds take no boots.
     fn brief_time(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// For a server, how it means to measure its variants.
+    fn method(&self) -> Option<Method> {
         None
     }
 

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use super::{Setting, Spec, Workload, WorkloadKind, WorkloadOptions};
 use super::{build, command, files, micro, observe, server, sweep, timed};
 use crate::error::{Error, Result};
+use crate::record::Method;
 use crate::suggest;
 
 pub fn kinds() -> impl Iterator<Item = &'static WorkloadKind> {
@@ -36,6 +37,27 @@ impl Spec {
             (None, None) => Err(unknown()),
         };
         built.map_err(|error| error.at(format_args!("workload {}", self.name)))
+    }
+
+    /// Makes a server of a run that began before there was a choice of method do as it did then.
+    pub fn keep_first_method(&mut self) {
+        let client = match self.kind.as_str() {
+            "redis" => Some(("client", "redis-benchmark")),
+            "mariadb" => Some(("client", "sysbench")),
+            _ => None,
+        };
+        if let Some(own) = self.custom.as_mut().and_then(|own| own.server.as_mut()) {
+            own.sequential = true;
+        } else if self.option("method").is_some() {
+            for (key, value) in client
+                .into_iter()
+                .chain([("method", Method::Sequential.name())])
+            {
+                self.options
+                    .entry(key.to_owned())
+                    .or_insert(value.to_owned());
+            }
+        }
     }
 
     /// Whether it measures the machine's own work, and adds none.

@@ -83,6 +83,9 @@ pub struct OwnServer {
     pub grace: Option<String>,
     #[serde(default, deserialize_with = "text_or_number")]
     pub user: Option<String>,
+    /// No two instances may live at once.
+    #[serde(default)]
+    pub sequential: bool,
 }
 
 impl OwnServer {

@@ -9,6 +9,7 @@ use super::placeholders::in_text;
 use super::{Needs, Outcome, Site, Spec, Visit, Workload, WorkloadKind, WorkloadOptions};
 use crate::agent::factor::process::Treatment;
 use crate::error::{Context, Error, Result};
+use crate::record::Method;
 
 type Values = BTreeMap<String, String>;
 
@@ -59,6 +60,10 @@ impl Workload for Sweep {
     fn brief_time(&self) -> Option<&'static str> {
         let each = self.instances.values().map(|it| it.brief_time());
         each.reduce(|one, other| one.filter(|_| one == other))?
+    }
+
+    fn method(&self) -> Option<Method> {
+        self.instances.values().next()?.method()
     }
 
     fn check(&self) -> Result<()> {

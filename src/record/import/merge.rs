@@ -30,9 +30,10 @@ impl From<Dataset> for Loaded {
 }
 
 impl From<Contents> for Loaded {
-    fn from(Contents { header, data, .. }: Contents) -> Self {
+    fn from(contents: Contents) -> Self {
+        let (settings, Contents { header, data, .. }) = (contents.settings(), contents);
         let linkage = ("spectax's linkage".to_owned(), header.linkage);
-        let settings = header.experiment.settings.into_iter().chain([linkage]);
+        let settings = settings.into_iter().chain([linkage]);
         let settings = settings.map(|(name, value)| (name, IndexSet::from([value])));
         Self {
             data,

@@ -99,7 +99,12 @@ fn a_server_that_dies_mid_run_gives_no_rate() {
             "wrk --latency",
             "haproxy -db",
         ),
-        ("redis:time=1h", "redis-benchmark", "redis-server"),
+        (
+            "redis:time=1h,client=redis-benchmark",
+            "redis-benchmark",
+            "redis-server",
+        ),
+        ("redis:time=1h", r#" load {"Redis"#, "redis-server"),
         ("nginx:time=2s,client=wrk", "wrk --latency", "nginx: worker"),
     ] {
         let running = Running::new(Sandbox::new(), &format!("-w {workload}"));

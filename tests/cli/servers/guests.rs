@@ -30,11 +30,27 @@ fn pti_slows_redis_and_haproxy_and_pipelining_hides_some_of_it() {
 fn the_other_servers_run_in_a_guest() {
     let kernel = std::env::var("SPECTAX_TEST_KERNEL").unwrap();
     let report = once(&format!(
-        "--vm --accel tcg --kernel '{kernel}' -w nginx -w apache -w udp-stream -w mariadb"
+        "--vm --accel tcg --kernel '{kernel}' -w nginx -w apache -w udp-stream -w mariadb -w postgresql"
     ));
     let report = report.exits(0).json();
-    for workload in ["nginx", "apache", "udp-stream", "mariadb"] {
+    for workload in ["nginx", "apache", "udp-stream", "mariadb", "postgresql"] {
         assert!(value(&report, workload, "rate") > 0.0);
     }
     assert!(warning(&report, "client-bound").is_some());
+}
+
+#[test]
+#[ignore = "slow tier"]
+fn with_little_memory_fewer_servers_run_at_once() {
+    let kernel = std::env::var("SPECTAX_TEST_KERNEL").unwrap();
+    let report = once(&format!(
+        "--vm --accel tcg --kernel '{kernel}' --vm-memory 400M -w redis"
+    ));
+    let report = report.exits(0).json();
+    assert!(value(&report, "redis", "SET") > 0.0);
+    assert!(
+        warning(&report, "sequential")
+            .unwrap()
+            .contains("memory was too short")
+    );
 }

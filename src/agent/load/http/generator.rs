@@ -53,9 +53,12 @@ pub struct Generator<'a> {
     alarm: OwnedFd,
     connections: Vec<OpenSocket>,
     idle: VecDeque<usize>,
-    /// The threads take turns in one plan: this one's next place in it, and its stride.
+    /// The threads take turns in one plan: this one's first and next place in it, and its stride.
+    first: u64,
     next: u64,
     stride: u64,
+    /// Of the slice under way.
+    time: Duration,
     buffer: Vec<u8>,
     pub tally: RequestTally,
 }
@@ -102,14 +105,17 @@ impl<'a> Generator<'a> {
             poll,
             alarm,
             idle: (0..count).collect(),
-            next: index as u64,
+            first: index as u64,
+            next: 0,
+            time: Duration::ZERO,
             stride: threads as u64,
             buffer: vec![0; 64 << 10],
             tally: RequestTally::new()?,
         })
     }
 
-    pub fn run(&mut self, start: Instant) -> Result<()> {
+    pub fn run(&mut self, start: Instant, time: Duration) -> Result<()> {
+        (self.next, self.time) = (self.first, time);
         let mut events = Events::with_capacity(self.connections.len() + 1);
         let mut armed = None;
         while !self.tally.is_hopeless() {
@@ -158,12 +164,12 @@ impl<'a> Generator<'a> {
 
     fn next_in_plan(&self, start: Instant) -> Option<Instant> {
         let offset = Duration::try_from_secs_f64(self.next as f64 / self.load.rate?).ok()?;
-        (offset < self.load.time).then(|| start + offset)
+        (offset < self.time).then(|| start + offset)
     }
 
     /// When the next request is to be sent, if there is one.
     fn planned(&self, start: Instant, now: Instant) -> Option<Instant> {
-        let end = start + self.load.time;
+        let end = start + self.time;
         match self.load.rate {
             None => (now < end).then_some(now),
             Some(_) => self
@@ -287,7 +293,7 @@ impl<'a> Generator<'a> {
                 self.tally
                     .fail(format_args!("the reply had {length} bytes, not {right}"));
             }
-            _ => self.tally.good(since.elapsed()),
+            _ => self.tally.good(1, since.elapsed()),
         }
         if closes && !closed {
             self.connections[slot].state = StreamState::Closing;

@@ -14,8 +14,7 @@ pub struct Http {
     pub keep_alive: bool,
     /// Requests a second. Without it, each connection sends as soon as it has its reply.
     pub rate: Option<f64>,
-    pub time: Duration,
-    /// How long after `time` requests that are behind their plan may still be sent.
+    /// How long after a slice's end requests that are behind their plan may still be sent.
     pub overtime: Duration,
     /// How long the server may stay silent.
     pub timeout: Duration,

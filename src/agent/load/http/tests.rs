@@ -6,6 +6,14 @@ use super::*;
 
 const GOOD: &str = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
 
+impl Http {
+    fn run(&self) -> Result<Served> {
+        let mut load = self.open()?;
+        load.slice(Duration::from_millis(250), 0)?;
+        load.report()
+    }
+}
+
 /// A load on a server that gives each connection's nth request `reply(n)`, or hangs up.
 fn against(reply: fn(usize) -> Option<&'static str>) -> Http {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -29,7 +37,6 @@ fn against(reply: fn(usize) -> Option<&'static str>) -> Http {
         threads: 2,
         keep_alive: true,
         rate: Some(200.0),
-        time: Duration::from_millis(250),
         overtime: Duration::from_secs(60),
         timeout: Duration::from_secs(60),
     }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::cost::ClientRun;
 use crate::agent::factor::process::Treatment;
-use crate::agent::load::Task;
 use crate::agent::process;
 use crate::agent::workload::Outcome;
 use crate::agent::workload::command::{self, OutputReader};
@@ -17,7 +17,6 @@ use crate::record::MOST_FAILED;
 
 #[derive(Serialize, Deserialize)]
 pub enum Client {
-    BuiltIn(Task),
     Tool(ToolRun),
     Own(Vec<String>),
 }
@@ -36,7 +35,6 @@ pub struct ToolRun {
 impl Client {
     pub fn command(self, scratch: &Path) -> Result<Command> {
         match self {
-            Self::BuiltIn(task) => task.command(),
             Self::Tool(run) => run.command(&scratch.join("client")),
             Self::Own(words) => command::from_words(&words, &Treatment::default()),
         }
@@ -94,6 +92,10 @@ impl LoadTool {
         }
     }
 
+    pub fn runs_long(self) -> String {
+        format!("{} is an external client with long runs", self.program)
+    }
+
     pub fn read(self, workload: &str, output: &str) -> Result<Outcome> {
         read(&OutputReader::tool(self.importer, workload)?, output)
     }
@@ -122,6 +124,37 @@ pub fn read(reader: &OutputReader, output: &str) -> Result<Outcome> {
             "{:.0}% of the client's requests failed",
             failed * 100.0
         )))),
+    }
+}
+
+/// A client's runs on one server.
+#[derive(Default)]
+pub struct ClientRuns {
+    pub outcome: Outcome,
+    pub ran: ClientRun,
+    pub requests: f64,
+    count: f64,
+}
+
+impl ClientRuns {
+    /// A rate is over all the time. Any other value is the mean, but for the longest latency.
+    pub fn add(&mut self, outcome: Outcome, ran: ClientRun, requests: f64) {
+        self.count += 1.0;
+        for (row, value) in outcome.values {
+            let known = self.outcome.values.iter_mut().find(|(it, _)| *it == row);
+            match known {
+                None => self.outcome.values.push((row, value)),
+                Some((_, longest)) if row.metric == "max" => *longest = longest.max(value),
+                Some((_, rate)) if row.unit.is_rate() => {
+                    *rate += (value - *rate) * ran.real / (self.ran.real + ran.real);
+                }
+                Some((_, mean)) => *mean += (value - *mean) / self.count,
+            }
+        }
+        self.outcome.failed = self.outcome.failed.max(outcome.failed);
+        self.outcome.warnings.extend(outcome.warnings);
+        self.ran = std::mem::take(&mut self.ran).and(ran);
+        self.requests += requests;
     }
 }
 

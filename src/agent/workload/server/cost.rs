@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::process::{self, Stat, SystemStat};
+use crate::agent::process::SystemStat;
 use crate::record::Row;
 
 /// CPU seconds of a server and its workers. Only differences mean anything.
@@ -10,27 +10,20 @@ use crate::record::Row;
 pub struct CpuUse {
     /// Exact, where the others are sampled at each timer tick.
     pub total: f64,
-    user: f64,
-    system: f64,
+    pub user: f64,
+    pub system: f64,
     /// On the server's CPUs, whichever process it interrupted.
-    softirq: f64,
+    pub softirq: f64,
+}
+
+/// Seconds since the boot.
+pub fn softirq(cpus: &[usize]) -> f64 {
+    let stat = SystemStat::read().unwrap_or_default();
+    let own = stat.cpus().filter(|(cpu, _)| cpus.contains(cpu));
+    own.map(|(_, times)| times.softirq).sum()
 }
 
 impl CpuUse {
-    pub fn of(server: u32, cpus: &[usize]) -> Self {
-        let mut usage = Self::default();
-        let family = process::descendants(server).into_iter().chain([server]);
-        for stat in family.filter_map(|pid| Stat::read(pid).ok()) {
-            usage.total += stat.exact_cpu() + stat.reaped.cpu();
-            usage.user += stat.own.user + stat.reaped.user;
-            usage.system += stat.own.system + stat.reaped.system;
-        }
-        let stat = SystemStat::read().unwrap_or_default();
-        let own = stat.cpus().filter(|(cpu, _)| cpus.contains(cpu));
-        usage.softirq = own.fold(0.0, |sum, (_, times)| sum + times.softirq);
-        usage
-    }
-
     pub fn since(self, before: Self) -> Self {
         // A worker that has just ended is in nobody's account.
         let grown = |now: f64, before: f64| (now - before).max(0.0);
@@ -54,11 +47,24 @@ impl CpuUse {
 }
 
 /// One run of a client. Times are in seconds.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ClientRun {
     pub output: String,
     pub real: f64,
     pub cpu: f64,
     /// The share of its CPUs that it used, together with a backend that has the same ones.
     pub busy: f64,
+}
+
+impl ClientRun {
+    /// Both as one.
+    pub fn and(self, next: Self) -> Self {
+        let real = self.real + next.real;
+        Self {
+            busy: (self.busy * self.real + next.busy * next.real) / real,
+            output: next.output,
+            cpu: self.cpu + next.cpu,
+            real,
+        }
+    }
 }

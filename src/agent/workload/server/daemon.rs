@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpgid, kill_process,
 use super::address::{Protocol, is_listening};
 use super::care::{Care, Ward};
 use crate::agent::process::{self, Capture, Child, KillOnDrop, Network, Stat};
-use crate::error::{Context, Error, Result};
+use crate::error::{Error, Result};
 
 /// An emulated guest takes up to a minute over a database.
 pub const START_LIMIT: Duration = Duration::from_secs(180);
@@ -64,7 +64,7 @@ impl Daemon {
     ) -> Result<Self> {
         care.inspect(|care| care.change_user(&mut command));
         let earlier = care.map(|_| process::descendants(std::process::id()));
-        let log = Capture::of(&mut command)?;
+        let log = Capture::in_memory(&mut command)?;
         let child = Child::start(&mut command)?;
         let name = Path::new(command.get_program())
             .file_name()
@@ -175,6 +175,7 @@ impl Daemon {
         let (earlier, (running, ended)) = (ours(), mpsc::channel::<()>());
         let watch = move || {
             while ended.recv_timeout(Duration::from_millis(500)) == Err(RecvTimeoutError::Timeout) {
+                self.log.trim();
                 if self.exit().is_some() {
                     let later = ours().into_iter().filter(|pid| !earlier.contains(pid));
                     for pid in later.filter_map(|pid| Pid::from_raw(pid as i32)) {
@@ -215,13 +216,5 @@ impl Daemon {
     /// Ends a server that has a `Care` now, and returns what did not go as it should.
     pub fn end(&mut self) -> Option<String> {
         self.ward.as_mut()?.end()
-    }
-
-    /// For a server whose files must be left in order.
-    pub fn shut_down(mut self) -> Result<()> {
-        kill_process(Pid::from_child(&self.child.process), Signal::TERM)
-            .cannot(format_args!("stop `{}`", self.name))?;
-        let waited = self.child.wait(Some(START_LIMIT));
-        waited.map(drop).map_err(|error| self.log.explain(error))
     }
 }

@@ -1,18 +1,20 @@
 //! An installed server program, with a folder and a configuration made for one run of it.
 
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use rand::TryRng;
 use rand::rngs::SysRng;
 use tempfile::TempDir;
 
 use super::address::Endpoint;
+use super::daemon::START_LIMIT;
 use crate::agent::factor::process::Treatment;
-use crate::agent::process;
+use crate::agent::process::{self, Account};
 use crate::agent::workload::WorkloadOptions;
 use crate::agent::workload::command::locate_under;
 use crate::error::{Context, Error, Result};
@@ -30,7 +32,7 @@ macro_rules! installed_settings {
 pub(super) use installed_settings;
 
 pub struct Package {
-    /// Debian's name for the program, then other distributions'.
+    /// Debian's name for the program, then other distributions'. In a path, `*` is a version.
     pub programs: &'static [&'static str],
     pub name: &'static str,
     pub config: &'static str,
@@ -66,7 +68,7 @@ impl Installed {
         // A PATH that is varied must choose the program, or it would be compared with itself.
         let find = |program: &str| match treatment.search_path() {
             Some(_) => on_path(program),
-            None => process::find(program, self.package.name),
+            None => process::find(&newest(program), self.package.name),
         };
         let mut found = self.package.programs.iter().map(|program| find(program));
         let program = match &self.program {
@@ -112,6 +114,15 @@ impl Installed {
     }
 }
 
+/// `program` with the highest installed version in place of its `*`.
+fn newest(program: &str) -> String {
+    let mut paths = (9..=40)
+        .rev()
+        .map(|version| program.replace('*', &version.to_string()));
+    let found = paths.find(|path| program.contains('*') && Path::new(path).exists());
+    found.unwrap_or_else(|| program.to_owned())
+}
+
 /// The server may read what is in it, and write only to its subfolder `data`.
 pub struct ServerFolder(TempDir);
 
@@ -146,6 +157,30 @@ impl ServerFolder {
 
     pub fn data(&self) -> PathBuf {
         self.path().join("data")
+    }
+
+    /// For a server that runs as another user than `nobody`.
+    pub fn hand_to(&self, account: &Account) -> Result<()> {
+        let give = |path: &Path| chown(path, Some(account.user), None);
+        (give(self.path()).and_then(|()| give(&self.data()))).cannot("give the server its folder")
+    }
+
+    /// Runs a program that makes a database of `rows` rows, here and as the server's user.
+    pub fn set_up(&self, mut command: Command, input: &str, rows: u64) -> Result<()> {
+        let input = File::open(self.write("input", input)?).cannot("open the set-up's input")?;
+        command.stdin(input).current_dir(self.path());
+        process::unprivileged(command.env("TMPDIR", self.data()));
+        // An emulated guest loads some hundreds of rows a second.
+        let limit = 4 * START_LIMIT + Duration::from_millis(10 * rows);
+        process::run(&mut command, Some(limit)).map(drop)
+    }
+
+    /// As the server's user, who owns both.
+    pub fn copy_data(&self, from: &Self) -> Result<()> {
+        let mut cp = process::command(process::find("cp", "coreutils")?);
+        cp.arg("-R").arg(from.data().join(".")).arg(self.data());
+        process::unprivileged(&mut cp);
+        process::run(&mut cp, None).map(drop)
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {

@@ -10,23 +10,34 @@ use serde_json::{Value, json};
 
 use super::address::{Endpoint, Protocol, Whereabouts};
 use super::clients::Client;
-use super::cost::{ClientRun, CpuUse};
+use super::cost::ClientRun;
 use super::daemon::{Daemon, Ready, START_LIMIT};
+use super::remote_control::RemoteControl;
 use crate::agent::factor::process::Treatment;
-use crate::agent::load::Task;
-use crate::agent::process::{self, Capture, Network};
+use crate::agent::load::{LoadOrder, Task, Worked};
+use crate::agent::process::{self, Capture, Network, Stat};
 use crate::agent::workload::command;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
-/// Each is answered by the type that is named.
+/// Each is answered by the type that is named, or by nothing.
 #[derive(Serialize, Deserialize)]
 pub enum Job {
     /// `Whereabouts`
     Locate,
     /// `ClientRun`. With how many CPUs the client can use, and its time limit.
     Run(Client, usize, Option<Duration>),
+    /// Starts a built-in generator that can use so many CPUs, in place of the last.
+    StartGenerator(Task, usize),
+    /// With its time limit.
+    Order(LoadOrder, Duration),
+    /// `ClientRun`, whose output is the generator's result, for the slices since the last.
+    Report(Duration),
+    StopGenerator,
     /// `SocketAddr`
-    StartBackend { address: IpAddr, size: usize },
+    StartBackend {
+        address: IpAddr,
+        size: usize,
+    },
     /// Its CPU seconds so far.
     BackendTime,
     /// Nothing, if it lived until now.
@@ -39,6 +50,10 @@ pub struct JobRunner {
     /// Without a list, all.
     cpus: Option<Vec<usize>>,
     backend: Option<Daemon>,
+    /// With how many CPUs it can use.
+    generator: Option<(RemoteControl, usize)>,
+    /// The backend's CPU seconds at the start of the client's run.
+    backend_before: f64,
 }
 
 impl JobRunner {
@@ -46,7 +61,7 @@ impl JobRunner {
         Self {
             network,
             cpus: Some(cpus),
-            backend: None,
+            ..Self::default()
         }
     }
 
@@ -56,6 +71,23 @@ impl JobRunner {
             Job::Run(client, threads, limit) => {
                 json!(self.run(client.command(scratch)?, threads, limit)?)
             }
+            Job::StartGenerator(task, threads) => {
+                let mut command = task.command()?;
+                self.place(&mut command)?;
+                self.generator = Some((RemoteControl::start(command)?, threads));
+                Value::Null
+            }
+            Job::Order(order, limit) => self.generator()?.0.order(&order, limit)?,
+            Job::Report(limit) => {
+                let (generator, threads) = self.generator()?;
+                let (Worked { result, real, cpu }, threads) =
+                    (generator.order(&LoadOrder::Report, limit)?, *threads);
+                json!(self.close_run(result.to_string(), real, cpu, threads)?)
+            }
+            Job::StopGenerator => {
+                self.generator = None;
+                Value::Null
+            }
             Job::StartBackend { address, size } => json!(self.start_backend(address, size)?),
             Job::BackendTime => json!(self.backend_time()),
             Job::StopBackend => match self.backend.take() {
@@ -63,6 +95,10 @@ impl JobRunner {
                 None => Value::Null,
             },
         })
+    }
+
+    fn generator(&mut self) -> Result<&mut (RemoteControl, usize)> {
+        (self.generator.as_mut()).ok_or_else(|| Error::failed("no generator runs"))
     }
 
     fn place(&self, command: &mut Command) -> Result<()> {
@@ -75,28 +111,44 @@ impl JobRunner {
     }
 
     fn run(
-        &self,
+        &mut self,
         mut command: Command,
         threads: usize,
         limit: Option<Duration>,
     ) -> Result<ClientRun> {
         self.place(&mut command)?;
         let output = Capture::of(&mut command)?;
-        let before = self.backend_time();
+        self.backend_before = self.backend_time();
         let timing =
             command::time(command, &Treatment::default(), limit).map_err(|mut error| {
                 error.hint = None;
                 output.explain(error.at("the client"))
             })?;
-        let (cpu, backend) = (timing.user + timing.sys, self.backend_time() - before);
+        self.close_run(
+            output.text(),
+            timing.real,
+            timing.user + timing.sys,
+            threads,
+        )
+    }
+
+    fn close_run(
+        &mut self,
+        output: String,
+        real: f64,
+        cpu: f64,
+        threads: usize,
+    ) -> Result<ClientRun> {
+        let now = self.backend_time();
+        let backend = now - std::mem::replace(&mut self.backend_before, now);
         let cpus = self.cpus.clone();
         let cpus = cpus.map_or_else(process::allowed_cpus, Ok)?.len();
         let alone = cpu / threads.clamp(1, cpus) as f64;
         Ok(ClientRun {
-            output: output.text(),
-            real: timing.real,
+            output,
+            real,
             cpu,
-            busy: alone.max((cpu + backend) / cpus as f64) / timing.real,
+            busy: alone.max((cpu + backend) / cpus as f64) / real,
         })
     }
 
@@ -111,8 +163,7 @@ impl JobRunner {
     }
 
     fn backend_time(&self) -> f64 {
-        self.backend
-            .as_ref()
-            .map_or(0.0, |backend| CpuUse::of(backend.id(), &[]).total)
+        let stat = (self.backend.as_ref()).and_then(|backend| Stat::read(backend.id()).ok());
+        stat.map_or(0.0, |stat| stat.exact_cpu())
     }
 }

@@ -1,14 +1,17 @@
 use std::net::SocketAddr;
-use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 
-use super::address::Protocol;
+use super::address::{Endpoint, Protocol};
 use super::clients::{LoadTool, ToolRun};
-use super::daemon::START_LIMIT;
+use super::cost::ClientRun;
+use super::database::{self, MODES};
 use super::installed::{Installed, Package, ServerFolder, installed_settings, password};
 use super::options::{LoadTimes, Placement};
-use super::service::{Service, as_workload};
+use super::service::Service;
+use super::side_by_side::as_workload;
 use super::testbed::{Bottleneck, Testbed};
+use crate::agent::load::{Oltp, Task};
 use crate::agent::process;
 use crate::agent::workload::{Needs, Outcome, Workload, WorkloadKind, WorkloadOptions};
 use crate::error::Result;
@@ -16,11 +19,12 @@ use crate::error::Result;
 pub const KIND: WorkloadKind = WorkloadKind {
     name: "mariadb",
     groups: &["servers"],
-    about: "MariaDB under sysbench's OLTP transactions",
+    about: "MariaDB under OLTP transactions like sysbench's",
     moved_by: "pti, spectre_v2, retbleed, mds, srso, ssbd",
     settings: installed_settings![
+        setting("client", "built-in", "built-in or sysbench"),
         setting("mode", "read-only", "read-only or read-write"),
-        setting("connections", "4", "sysbench's threads"),
+        setting("connections", "4", "how many the client holds at once"),
         setting("tables", "1", "how many tables"),
         setting("rows", "10000", "in each table"),
     ],
@@ -50,77 +54,127 @@ pub const SYSBENCH: LoadTool = LoadTool {
     completed: Some(r"total number of events:\s+(\d+)"),
 };
 
-const MODES: &[(&str, &str)] = &[
-    ("read-only", "oltp_read_only"),
-    ("read-write", "oltp_read_write"),
-];
+const CLIENTS: &[(&str, bool)] = &[("built-in", false), ("builtin", false), ("sysbench", true)];
+
+/// A transaction takes about a millisecond.
+const SLICE: Duration = Duration::from_millis(20);
 
 struct MariaDb {
     installed: Installed,
     times: LoadTimes,
-    test: &'static str,
+    uses_sysbench: bool,
+    oltp: Oltp,
     connections: u64,
-    tables: u64,
-    rows: u64,
-    /// The tables as they were loaded, from which each life starts, and their owner's password.
-    seed: Option<(Rc<ServerFolder>, String)>,
+    /// The tables as they were loaded, from which each life starts.
+    seed: Option<Rc<ServerFolder>>,
 }
 
 fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
+    let (times, uses_sysbench) = (
+        LoadTimes::read(options, SLICE)?,
+        options.choice("client", CLIENTS)?,
+    );
     let mariadb = MariaDb {
         installed: Installed::new(&PACKAGE, options),
-        times: LoadTimes::read(options)?,
-        test: options.choice("mode", MODES)?,
+        times: if uses_sysbench { times.whole() } else { times },
+        uses_sysbench,
+        oltp: Oltp {
+            tables: options.number("tables", 1..=100)?,
+            rows: options.number("rows", 100..=100_000_000)?,
+            writes: options.choice("mode", MODES)?,
+        },
         connections: options.number("connections", 1..=1000)?,
-        tables: options.number("tables", 1..=100)?,
-        rows: options.number("rows", 100..=100_000_000)?,
         seed: None,
     };
     as_workload(options.spec, Placement::read(options)?, mariadb)
 }
 
 impl Service for MariaDb {
+    /// With sysbench: the run that is to come, and then what came of it.
+    type Life = (Option<ToolRun>, ClientRun);
+
     fn needs(&self) -> Needs {
         Needs {
             memory: (192 << 20) + self.pool() + (self.connections << 20),
-            // The seed, the last life's copy and the next one's.
-            disk: 3 * self.pool() + (64 << 20),
+            disk: 2 * self.pool() + (64 << 20),
         }
     }
 
     fn seconds(&self) -> Option<f64> {
-        Some(self.times.whole_seconds() as f64 + 1.0)
+        Some(match self.uses_sysbench {
+            true => self.times.whole_seconds() as f64 + 1.0,
+            false => self.times.seconds() + 0.4,
+        })
+    }
+
+    fn brief_time(&self) -> Option<&'static str> {
+        self.times.brief("500ms")
     }
 
     fn check(&self) -> Result<()> {
         self.installed.check()?;
         process::find("mariadb-install-db", PACKAGE.name)?;
-        SYSBENCH.check()
+        if self.uses_sysbench {
+            SYSBENCH.check()?;
+        }
+        Ok(())
     }
 
-    fn measure(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
+    fn in_one_piece(&self) -> Option<String> {
+        let why = self.uses_sysbench.then(|| SYSBENCH.runs_long());
+        why.or(self.times.in_one_piece())
+    }
+
+    fn start(&mut self, testbed: &mut Testbed) -> Result<Self::Life> {
         let seed = match self.seed.take() {
             Some(seed) => seed,
             None => self.load_tables(testbed)?,
         };
-        let folder = testbed.new_folder()?;
-        copy(&seed.0.data(), &folder.data())?;
-        let password = self.seed.insert(seed).1.clone();
-        let server = self.start(&folder, &password, testbed)?;
-
-        let (threads, limit) = (self.connections as usize, self.times.limit());
-        let run = |words: String| self.sysbench(server, &password, &format!("{words} run"));
+        let (folder, password) = (testbed.new_folder()?, password()?);
+        folder.copy_data(self.seed.insert(seed))?;
+        let endpoint = self.launch(&folder, &password, testbed)?;
+        if !self.uses_sysbench {
+            let callers = database::callers(endpoint, self.connections, self.times, testbed);
+            testbed.connect(Task::MariaDb(callers, self.oltp.clone()), &password, 1)?;
+            return testbed
+                .warm_up(self.times, 0)
+                .map(|()| Self::Life::default());
+        }
+        let run = |words: String| self.sysbench(endpoint.reach, &password, &words);
         // Whichever ends first. Each transaction reads 400 rows, so this touches nearly every page.
         let seconds = self.times.warm_up().as_secs().max(1);
-        let events = self.tables * self.rows / 50;
+        let events = self.oltp.tables * self.oltp.rows / 50;
         let warm_up = run(format!("--events={events} --time={seconds}"));
-        testbed.run_tool(warm_up, threads, limit)?;
-        let meter = testbed.meter()?;
+        testbed.run_tool(warm_up, self.connections as usize, self.times.limit())?;
+        testbed.open_accounts()?;
         let load = run(format!("--time={}", self.times.whole_seconds()));
-        let ran = testbed.run_tool(load, threads, limit)?;
+        Ok((Some(load), ClientRun::default()))
+    }
+
+    fn slices(&self, effort: f64) -> usize {
+        self.times.slices(effort)
+    }
+
+    fn slice(
+        &mut self,
+        (load, ran): &mut Self::Life,
+        testbed: &mut Testbed,
+        _nth: usize,
+    ) -> Result<()> {
+        let Some(load) = load.take() else {
+            return testbed.slice(self.times, 0);
+        };
+        *ran = testbed.run_tool(load, self.connections as usize, self.times.limit())?;
+        Ok(())
+    }
+
+    fn outcome(&mut self, (_, ran): Self::Life, testbed: &mut Testbed) -> Result<Outcome> {
+        if !self.uses_sysbench {
+            return database::outcome(testbed, self.oltp.queries());
+        }
         let mut outcome = SYSBENCH.read(testbed.workload, &ran.output)?;
         let requests = SYSBENCH.requests(&ran.output)?;
-        testbed.account(&meter, &ran, requests, Bottleneck::Busier, &mut outcome)?;
+        testbed.account(&ran, requests, Bottleneck::Busier, &mut outcome)?;
         Ok(outcome)
     }
 }
@@ -128,74 +182,75 @@ impl Service for MariaDb {
 impl MariaDb {
     /// Bytes that hold all the tables.
     fn pool(&self) -> u64 {
-        (64 << 20) + 300 * self.tables * self.rows
+        (64 << 20) + 300 * self.oltp.tables * self.oltp.rows
     }
 
-    fn load_tables(&self, testbed: &mut Testbed) -> Result<(Rc<ServerFolder>, String)> {
-        let (folder, password) = (testbed.new_folder()?, password()?);
+    fn load_tables(&self, testbed: &mut Testbed) -> Result<Rc<ServerFolder>> {
+        let folder = testbed.new_folder()?;
+        let data = format!("--datadir={}", folder.data().display());
+        let common = [
+            "--no-defaults",
+            &data,
+            "--innodb-log-file-size=16M",
+            "--innodb-buffer-pool-size=32M",
+            "--innodb-use-native-aio=off",
+        ];
         let mut install = process::command(process::find("mariadb-install-db", PACKAGE.name)?);
         install
-            .args(["--no-defaults", "--datadir=./data"])
-            .args(["--skip-test-db", "--skip-name-resolve"])
-            .args([
-                "--innodb-log-file-size=16M",
-                "--innodb-buffer-pool-size=32M",
-            ])
-            .arg("--innodb-use-native-aio=off")
-            .current_dir(folder.path())
-            .env("TMPDIR", folder.data());
-        process::unprivileged(&mut install);
-        process::run(&mut install, Some(4 * START_LIMIT))?;
-        let server = self.start(&folder, &password, testbed)?;
-        // An emulated guest loads some hundreds of rows a second.
-        let limit = START_LIMIT + std::time::Duration::from_millis(10 * self.tables * self.rows);
-        testbed.run_tool(self.sysbench(server, &password, "prepare"), 1, limit)?;
-        testbed.shut_down()?;
-        Ok((folder, password))
+            .args(common)
+            .args(["--skip-test-db", "--skip-name-resolve"]);
+        folder.set_up(install, "", 0)?;
+        let mut load = self.installed.command(testbed.treatment)?;
+        load.args(common).arg("--bootstrap");
+        folder.set_up(load, &self.oltp.create(), self.oltp.tables * self.oltp.rows)?;
+        Ok(folder)
     }
 
-    fn start(
+    fn launch(
         &self,
         folder: &ServerFolder,
         password: &str,
         testbed: &mut Testbed,
-    ) -> Result<SocketAddr> {
+    ) -> Result<Endpoint> {
         let endpoint = testbed.endpoint(Protocol::Tcp)?;
         let pool = ("POOL", self.pool().to_string());
         let config = self.installed.configure(folder, endpoint, &[pool])?;
-        let grant = format!(
-            "CREATE DATABASE IF NOT EXISTS sbtest;\nGRANT ALL ON sbtest.* TO sbtest IDENTIFIED BY '{password}';\n"
-        );
         let paths = [
             ("defaults-file", config),
             ("datadir", folder.data()),
             ("tmpdir", folder.data()),
-            ("init-file", folder.write("grant.sql", grant)?),
+            (
+                "init-file",
+                folder.write("grant.sql", Oltp::grant(password))?,
+            ),
         ];
         let mut mariadb = self.installed.command(testbed.treatment)?;
         mariadb.args(paths.map(|(option, path)| format!("--{option}={}", path.display())));
         mariadb.args(["--socket=socket", "--pid-file=pid", "--skip-name-resolve"]);
         testbed.start(mariadb, endpoint)?;
-        Ok(endpoint.reach)
+        Ok(endpoint)
     }
 
     fn sysbench(&self, server: SocketAddr, password: &str, words: &str) -> ToolRun {
-        let (test, connections, tables, rows) =
-            (self.test, self.connections, self.tables, self.rows);
+        let (
+            Oltp {
+                tables,
+                rows,
+                writes,
+            },
+            connections,
+        ) = (&self.oltp, self.connections);
+        let test = if *writes {
+            "oltp_read_write"
+        } else {
+            "oltp_read_only"
+        };
         // sysbench's own choice of rows is so skewed that writers deadlock.
         SYSBENCH.with(&format!(
             "{test} --db-driver=mysql --mysql-host={} --mysql-port={} --mysql-password={password} \
-             --tables={tables} --table-size={rows} --threads={connections} --rand-type=uniform {words}",
+             --tables={tables} --table-size={rows} --threads={connections} --rand-type=uniform {words} run",
             server.ip(),
             server.port()
         ))
     }
-}
-
-/// As the server's user, who owns both.
-fn copy(from: &Path, to: &Path) -> Result<()> {
-    let mut cp = process::command(process::find("cp", "coreutils")?);
-    cp.arg("-R").arg(from.join(".")).arg(to);
-    process::unprivileged(&mut cp);
-    process::run(&mut cp, None).map(drop)
 }

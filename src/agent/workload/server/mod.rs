@@ -1,5 +1,5 @@
-//! Real servers under load. In each round, for each treatment, a server is started, waited for,
-//! warmed up, measured and stopped. A new server is a file with a `Service`, named in `KINDS`.
+//! Real servers under load. In each round, a server is started and warmed up for each treatment,
+//! and they are measured in turns. A new server is a file with a `Service`, named in `KINDS`.
 
 mod address;
 mod apache;
@@ -7,6 +7,8 @@ mod care;
 mod clients;
 mod cost;
 mod daemon;
+mod database;
+mod footprint;
 mod haproxy;
 mod http;
 mod installed;
@@ -15,9 +17,13 @@ mod mariadb;
 mod nginx;
 mod options;
 mod own;
+mod postgresql;
 mod redis;
+mod remote_control;
 mod service;
+mod side_by_side;
 mod testbed;
+mod tree;
 mod udp;
 
 pub use address::Whereabouts;
@@ -31,5 +37,6 @@ pub const KINDS: &[WorkloadKind] = &[
     haproxy::KIND,
     redis::KIND,
     mariadb::KIND,
+    postgresql::KIND,
     udp::KIND,
 ];

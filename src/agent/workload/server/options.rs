@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::agent::workload::WorkloadOptions;
 use crate::error::{Error, Result};
+use crate::record::Method;
 
 /// A server's own settings, followed by those of `LoadTimes` and `Placement`.
 macro_rules! settings {
@@ -12,7 +13,8 @@ macro_rules! settings {
         use $crate::agent::workload::setting;
         &[
             $($own,)*
-            setting("time", "1s", "how long to measure in each round; 250ms for built-in HTTP load flat out, unless rounds take boots"),
+            setting("time", "1s", "how long to measure each variant in each round; less side by side, unless rounds take boots"),
+            setting("method", "side-by-side", "variants take turns in slices, where they can; or sequential"),
             setting("timeout", "30s", "how much longer a client may take before it counts as hung"),
             setting("workers", "1", "the server's CPUs, and its workers where it has any"),
             setting("network", "fresh", "fresh: a network namespace, where allowed; or shared"),
@@ -23,18 +25,57 @@ macro_rules! settings {
 }
 pub(super) use settings;
 
+/// The `time` side by side, where rounds take no boots. More rounds tell more than longer ones.
+pub const BRIEF: &str = "250ms";
+
+/// Where rounds take boots, slices are so much longer. A turn of a guest costs more than one of a
+/// server, and an emulated one takes this long over the requests that are under way.
+const STRETCH_UNDER_BOOTS: u32 = 3;
+
 #[derive(Clone, Copy)]
 pub struct LoadTimes {
     pub time: Duration,
     pub timeout: Duration,
+    /// About how long a slice is. None for one piece.
+    slice: Option<Duration>,
 }
 
 impl LoadTimes {
-    pub fn read(options: &WorkloadOptions) -> Result<Self> {
+    pub fn read(options: &WorkloadOptions, slice: Duration) -> Result<Self> {
+        let methods = [Method::SideBySide, Method::Sequential].map(|it| (it.name(), it));
         Ok(Self {
             time: options.duration("time")?,
             timeout: options.duration("timeout")?,
+            slice: (options.choice("method", &methods)? == Method::SideBySide).then_some(slice),
         })
+    }
+
+    /// For a load that cannot be cut into slices.
+    pub fn whole(self) -> Self {
+        let slice = None;
+        Self { slice, ..self }
+    }
+
+    pub fn in_one_piece(self) -> Option<String> {
+        self.slice
+            .is_none()
+            .then(|| "`method` is `sequential`".to_owned())
+    }
+
+    pub fn brief(self, time: &str) -> Option<&str> {
+        self.slice.and(Some(time))
+    }
+
+    /// How many slices make up `time`.
+    pub fn slices(self, effort: f64) -> usize {
+        let stretch = if effort > 1.0 { STRETCH_UNDER_BOOTS } else { 1 };
+        let count = |slice: Duration| self.time.div_duration_f64(slice * stretch).ceil() as usize;
+        self.slice.map_or(1, count).max(1)
+    }
+
+    /// With the warm-up.
+    pub fn seconds(self) -> f64 {
+        (self.time + self.warm_up()).as_secs_f64()
     }
 
     pub fn warm_up(self) -> Duration {
@@ -53,12 +94,15 @@ impl LoadTimes {
 }
 
 /// Where the server runs.
+#[derive(Clone, Copy)]
 pub struct Placement {
     /// How many CPUs it gets. Without a number, half of them.
     pub workers: Option<usize>,
     pub fresh_network: bool,
     pub address: Option<IpAddr>,
     pub port: Option<u16>,
+    /// The user set it up, so its files may be anywhere.
+    pub is_users: bool,
 }
 
 impl Placement {
@@ -69,6 +113,7 @@ impl Placement {
             fresh_network: options.choice("network", &[("fresh", true), ("shared", false)])?,
             address: options.optional("address", |key| options.parsed(key, ip_address))?,
             port: port?.map(|port| port as u16),
+            is_users: options.get("config").is_some(),
         })
     }
 }

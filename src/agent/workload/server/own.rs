@@ -2,12 +2,14 @@
 
 use super::address::Protocol;
 use super::care::Care;
-use super::clients::{self, Client};
+use super::clients::{self, Client, ClientRuns};
+use super::cost::ClientRun;
 use super::daemon::{Ready, START_LIMIT};
 use super::http::{AB, SIEGE, WRK, WRK2};
 use super::mariadb::SYSBENCH;
 use super::options::Placement;
-use super::service::{Service, as_workload};
+use super::service::Service;
+use super::side_by_side::as_workload;
 use super::testbed::{Bottleneck, Testbed};
 use crate::agent::factor::process::Treatment;
 use crate::agent::process::Account;
@@ -21,6 +23,15 @@ use crate::record::{Row, Unit};
 /// A client that waits for a mute server must not hold the run for ever.
 const CLIENT_LIMIT: std::time::Duration = std::time::Duration::from_secs(600);
 
+/// In the user's words, it stands for a fresh folder that no other instance has.
+const FOLDER: &str = "@FOLDER@";
+
+/// A run of the client is a slice if it takes less than this, in seconds.
+const LONGEST_SLICE: f64 = 1.0;
+/// About how long all of a server's slices take, or their number where rounds take boots.
+const SLICED_SECONDS: f64 = 0.5;
+const SLICES_UNDER_BOOTS: usize = 5;
+
 struct OwnService {
     /// With its placeholders.
     template: Custom,
@@ -29,8 +40,18 @@ struct OwnService {
     care: Option<Care>,
     hooks: Hooks,
     reader: Option<OutputReader>,
-    /// Decided by the first run, so that all treatments are handled alike.
-    warms_up: Option<bool>,
+    /// The seconds of the client's first run, by which all treatments are handled alike.
+    first_run: Option<f64>,
+}
+
+struct OwnLife {
+    watch: ServerWatch,
+    client: Vec<String>,
+    runs: ClientRuns,
+    /// Whether the client says how many requests it made.
+    is_counted: bool,
+    /// The first run was too long to throw away.
+    is_done: bool,
 }
 
 pub fn own(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
@@ -51,6 +72,7 @@ pub fn own(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
         fresh_network: !custom.has_hooks(),
         address: None,
         port: None,
+        is_users: true,
     };
     let own = OwnService {
         template: custom.clone(),
@@ -58,7 +80,7 @@ pub fn own(spec: &Spec, custom: &Custom) -> Result<Box<dyn Workload>> {
         care: None,
         hooks: Hooks::default(),
         reader: OutputReader::new(&spec.name, custom)?,
-        warms_up: None,
+        first_run: None,
     };
     as_workload(spec, placement, own)
 }
@@ -95,6 +117,8 @@ fn readiness(server: &OwnServer) -> Result<Ready> {
 }
 
 impl Service for OwnService {
+    type Life = OwnLife;
+
     fn seconds(&self) -> Option<f64> {
         None
     }
@@ -114,30 +138,71 @@ impl Service for OwnService {
         self.hooks.clean_up()
     }
 
-    fn measure(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
-        let custom = self.template.under(testbed.treatment)?;
-        self.hooks.set_up(&custom)?;
-        Hooks::prepare(&custom)?;
-        let (own, limit) = (server_of(&custom)?, custom.timeout.unwrap_or(START_LIMIT));
-        let server = from_words(&own.start, testbed.treatment)?;
-        let care = self.care.take().map_or_else(|| self.care(), Ok)?;
-        let stop = own.stop.clone();
-        testbed.care = Some(Care {
-            stop,
-            ..self.care.insert(care).clone()
-        });
-        let watch = ServerWatch::new();
-        let launched = testbed.launch(server, &readiness(own)?, limit, |_| ());
-        let measured = launched.and_then(|()| self.load(&custom, testbed, watch));
-        measured.map_err(|mut error| {
-            if testbed.is_isolated() && error.kind == crate::error::ErrorKind::Failed {
-                error.hint.get_or_insert_with(|| {
-                    "server and client ran in a network of their own; a workload with a `setup` line uses the machine's".to_owned()
-                });
+    fn in_one_piece(&self) -> Option<String> {
+        let server = self.template.server.as_ref()?;
+        let ends_any = |line: &String| !line.contains("MAINPID") && !line.contains(FOLDER);
+        let why = match self.first_run {
+            _ if server.sequential => "`sequential` is set",
+            _ if server.stop.as_ref().is_some_and(ends_any) => {
+                "a `stop` line without `$MAINPID` or `@FOLDER@` might end any of their servers"
             }
-            error
-        })
+            _ if self.template.has_hooks() => {
+                "a `setup` or `prepare` line keeps their servers in the machine's network"
+            }
+            Some(LONGEST_SLICE..) => "a run of the client takes a second or more",
+            _ => return None,
+        };
+        Some(why.to_owned())
     }
+
+    fn start(&mut self, testbed: &mut Testbed) -> Result<OwnLife> {
+        let life = self.launch(testbed);
+        life.map_err(|error| blame_network(error, testbed))
+    }
+
+    fn slices(&self, effort: f64) -> usize {
+        match self.first_run.filter(|_| self.in_one_piece().is_none()) {
+            None => 1,
+            Some(_) if effort > 1.0 => SLICES_UNDER_BOOTS,
+            Some(seconds) => ((SLICED_SECONDS / seconds) as usize).clamp(1, 50),
+        }
+    }
+
+    fn slice(&mut self, life: &mut OwnLife, testbed: &mut Testbed, _nth: usize) -> Result<()> {
+        if life.is_done {
+            return Ok(());
+        }
+        life.watch
+            .before_load(testbed.server_id().unwrap_or_default());
+        let measured = self
+            .run(&life.client, testbed)
+            .and_then(|ran| self.read(ran, life, testbed));
+        measured.map_err(|error| blame_network(error, testbed))
+    }
+
+    fn outcome(&mut self, life: OwnLife, testbed: &mut Testbed) -> Result<Outcome> {
+        let (mut outcome, ran) = (life.runs.outcome, life.runs.ran);
+        let own_rows = outcome.values.len();
+        testbed.account(&ran, life.runs.requests, Bottleneck::Busier, &mut outcome)?;
+        let mut costs = outcome.values.split_off(own_rows);
+        // The user's own names come first, and an estimate is no headline.
+        let is_taken = |metric| outcome.values.iter().any(|(row, _)| row.metric == metric);
+        costs.retain(|(cost, _)| !is_taken(cost.metric.clone()));
+        for (row, _) in &mut costs {
+            row.primary &= life.is_counted;
+        }
+        outcome.values.extend(costs);
+        Ok(outcome)
+    }
+}
+
+fn blame_network(mut error: Error, testbed: &Testbed) -> Error {
+    if testbed.is_isolated() && error.kind == crate::error::ErrorKind::Failed {
+        error.hint.get_or_insert_with(|| {
+            "server and client ran in a network of their own; a workload with a `setup` line uses the machine's".to_owned()
+        });
+    }
+    error
 }
 
 impl OwnService {
@@ -150,34 +215,77 @@ impl OwnService {
         })
     }
 
-    fn load(
-        &mut self,
-        custom: &Custom,
-        testbed: &mut Testbed,
-        mut watch: ServerWatch,
-    ) -> Result<Outcome> {
-        let run = |testbed: &mut Testbed| {
-            let meter = testbed.meter()?;
-            let client = Client::Own(custom.command.clone());
-            let limit = custom.timeout.or(Some(CLIENT_LIMIT));
-            let ran = testbed.run(client, usize::MAX, limit)?;
-            if custom.show_output {
-                testbed.show(&ran.output)?;
-            }
-            Ok((meter, ran))
+    fn launch(&mut self, testbed: &mut Testbed) -> Result<OwnLife> {
+        let custom = self.template.under(testbed.treatment)?;
+        self.hooks.set_up(&custom)?;
+        Hooks::prepare(&custom)?;
+        let own = server_of(&custom)?;
+        let care = self.care.take().map_or_else(|| self.care(), Ok)?;
+        let mut care = Care {
+            stop: own.stop.clone(),
+            ..self.care.insert(care).clone()
         };
-        let server = testbed.server_id().unwrap_or_default();
-        watch.before_load(server);
-        let (mut meter, mut ran) = match self.warms_up {
-            Some(false) => run(testbed),
-            _ => watch.look_around_during(|| run(testbed)),
-        }?;
-        let warms_up = *self.warms_up.get_or_insert(ran.real < WARM_UP_SECONDS);
-        for _ in 0..custom.warmup.unwrap_or(warms_up.into()) {
-            watch.before_load(server);
-            (meter, ran) = run(testbed)?;
+        let (mut start, mut ready) = (own.start.clone(), readiness(own)?);
+        let mut life = OwnLife {
+            client: custom.command.clone(),
+            watch: ServerWatch::new(),
+            runs: ClientRuns::default(),
+            is_counted: false,
+            is_done: false,
+        };
+        if start.iter().any(|word| word.contains(FOLDER)) {
+            let folder = testbed.new_folder()?;
+            (care.account.iter()).try_for_each(|account| folder.hand_to(account))?;
+            let words = start.iter_mut().chain(&mut life.client);
+            let mut texts = Vec::from_iter(words.chain(&mut care.stop));
+            if let Ready::Command(line) = &mut ready {
+                texts.push(line);
+            }
+            for text in texts {
+                *text = text.replace(FOLDER, &folder.data().to_string_lossy());
+            }
         }
-        let mut outcome = match &self.reader {
+        testbed.care = Some(care);
+        let limit = custom.timeout.unwrap_or(START_LIMIT);
+        let server = from_words(&start, testbed.treatment)?;
+        testbed.has_fixed_port = !testbed.is_isolated();
+        testbed.launch(server, &ready, limit, |_| ())?;
+        testbed.open_accounts()?;
+        self.warm_up(&mut life, testbed)?;
+        Ok(life)
+    }
+
+    /// The very first run tells how long a run is, and counts if it is too long to throw away.
+    fn warm_up(&mut self, life: &mut OwnLife, testbed: &mut Testbed) -> Result<()> {
+        let asked = self.template.warmup;
+        let unwanted = |seconds| asked.unwrap_or((seconds < WARM_UP_SECONDS).into());
+        if self.first_run.is_some_and(|seconds| unwanted(seconds) == 0) {
+            return Ok(());
+        }
+        (life.watch).before_load(testbed.server_id().unwrap_or_default());
+        let ran = (life.watch).look_around_during(|| self.run(&life.client, testbed))?;
+        let unwanted = unwanted(*self.first_run.get_or_insert(ran.real));
+        // In a guest, this run was not in its turn.
+        let stands = self.slices(testbed.visit.effort) == 1 && testbed.visit.effort <= 1.0;
+        life.is_done = unwanted == 0 && stands;
+        if life.is_done {
+            return self.read(ran, life, testbed);
+        }
+        (1..unwanted).try_for_each(|_| self.run(&life.client, testbed).map(drop))?;
+        testbed.open_accounts()
+    }
+
+    fn run(&self, client: &[String], testbed: &mut Testbed) -> Result<ClientRun> {
+        let limit = self.template.timeout.or(Some(CLIENT_LIMIT));
+        let ran = testbed.run(Client::Own(client.to_vec()), usize::MAX, limit)?;
+        if self.template.show_output {
+            testbed.show(&ran.output)?;
+        }
+        Ok(ran)
+    }
+
+    fn read(&self, ran: ClientRun, life: &mut OwnLife, testbed: &Testbed) -> Result<()> {
+        let outcome = match &self.reader {
             Some(reader) => clients::read(reader, &ran.output)?,
             None => Outcome::of([(Row::new(testbed.workload, "real", "s").primary(), ran.real)]),
         };
@@ -198,18 +306,14 @@ impl OwnService {
             [&(_, rate)] if rate > 0.0 => rate * ran.real,
             _ => 1.0,
         };
-        let own_rows = outcome.values.len();
-        let requests = counted.unwrap_or(estimated);
-        testbed.account(&meter, &ran, requests, Bottleneck::Busier, &mut outcome)?;
-        let mut costs = outcome.values.split_off(own_rows);
-        // The user's own names come first, and an estimate is no headline.
-        let is_taken = |metric| outcome.values.iter().any(|(row, _)| row.metric == metric);
-        costs.retain(|(cost, _)| !is_taken(cost.metric.clone()));
-        for (row, _) in &mut costs {
-            row.primary &= counted.is_some();
-        }
-        outcome.values.extend(costs);
-        outcome.work = Some(watch.after_load(server, testbed.treatment, ran.real, &ran.output));
-        Ok(outcome)
+        let server = testbed.server_id().unwrap_or_default();
+        life.runs.outcome.work =
+            Some(
+                life.watch
+                    .after_load(server, testbed.treatment, ran.real, &ran.output),
+            );
+        life.is_counted = counted.is_some();
+        life.runs.add(outcome, ran, counted.unwrap_or(estimated));
+        Ok(())
     }
 }

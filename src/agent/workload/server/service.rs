@@ -1,15 +1,15 @@
-//! What a server implements, and the workload that is made of it.
+//! What a server implements.
 
-use serde_json::Value;
-
-use super::jobs::JobRunner;
-use super::options::Placement;
 use super::testbed::Testbed;
-use crate::agent::workload::{Needs, Outcome, Site, Spec, Visit, Workload};
-use crate::error::{Context, Result};
+use crate::agent::workload::{Needs, Outcome};
+use crate::error::Result;
 
-/// A server and the load that goes with it.
+/// A server and the load that goes with it. Each call has the server running, and no other.
 pub trait Service {
+    /// What it keeps of one life of the server.
+    type Life;
+
+    /// Of one life of the server.
     fn needs(&self) -> Needs {
         Needs::default()
     }
@@ -29,64 +29,17 @@ pub trait Service {
         Ok(())
     }
 
-    /// Starts the server on `testbed`, warms it up and measures it. The testbed stops it.
-    fn measure(&mut self, testbed: &mut Testbed) -> Result<Outcome>;
-}
+    /// Why each variant is measured in one piece, as the end of "…, because".
+    fn in_one_piece(&self) -> Option<String>;
 
-struct ServerWorkload<S> {
-    name: String,
-    service: S,
-    placement: Placement,
-    /// Used where this machine plays the client or the backend of another.
-    jobs: JobRunner,
-}
+    /// Starts the server on `testbed`, and warms it up. The testbed ends it.
+    fn start(&mut self, testbed: &mut Testbed) -> Result<Self::Life>;
 
-pub fn as_workload(
-    spec: &Spec,
-    placement: Placement,
-    service: impl Service + 'static,
-) -> Result<Box<dyn Workload>> {
-    Ok(Box::new(ServerWorkload {
-        name: spec.name.clone(),
-        service,
-        placement,
-        jobs: JobRunner::default(),
-    }))
-}
+    /// How many slices each life gets. Guests that take turns must agree on it.
+    fn slices(&self, effort: f64) -> usize;
 
-impl<S: Service> Workload for ServerWorkload<S> {
-    fn needs(&self) -> Needs {
-        self.service.needs()
-    }
+    /// Measures the slice numbered `nth`, and leaves no request unanswered.
+    fn slice(&mut self, life: &mut Self::Life, testbed: &mut Testbed, nth: usize) -> Result<()>;
 
-    fn seconds(&self, _effort: f64) -> Option<f64> {
-        self.service.seconds()
-    }
-
-    fn brief_time(&self) -> Option<&'static str> {
-        self.service.brief_time()
-    }
-
-    fn check(&self) -> Result<()> {
-        self.service.check()
-    }
-
-    fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
-        let life = |treatment| {
-            let pin = visit.pin.as_deref();
-            let mut testbed = Testbed::new(&self.name, &self.placement, treatment, pin, site)?;
-            let measured = self.service.measure(&mut testbed);
-            testbed.finish(measured)
-        };
-        visit.treatments.iter().map(life).collect()
-    }
-
-    fn finish(&mut self) -> Result<()> {
-        self.service.finish()
-    }
-
-    fn assist(&mut self, job: Value, site: &mut Site) -> Result<Value> {
-        let job = serde_json::from_value(job).cannot("read a job")?;
-        self.jobs.work(job, site.scratch)
-    }
+    fn outcome(&mut self, life: Self::Life, testbed: &mut Testbed) -> Result<Outcome>;
 }

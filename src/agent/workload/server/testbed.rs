@@ -1,5 +1,6 @@
 //! One life of a server: its network, its CPUs, its client and its backend.
 
+use std::cell::RefCell;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::process::Command;
@@ -12,23 +13,28 @@ use serde_json::json;
 use super::address::{Endpoint, LOOPBACK, Protocol, Whereabouts, beyond_guest};
 use super::care::Care;
 use super::clients::{Client, ToolRun};
-use super::cost::{ClientRun, CpuUse};
+use super::cost::{ClientRun, CpuUse, softirq};
 use super::daemon::{Daemon, Ready, START_LIMIT};
+use super::footprint::Footprint;
 use super::installed::ServerFolder;
 use super::jobs::{Job, JobRunner};
-use super::options::Placement;
+use super::options::{LoadTimes, Placement};
+use super::tree::{ProcessTree, census};
 use crate::agent::factor::process::{PARAMETER, Subject, Treatment};
-use crate::agent::load::Task;
+use crate::agent::load::{LoadOrder, Task};
 use crate::agent::process::{self, Network};
-use crate::agent::workload::{Outcome, Role, Site};
+use crate::agent::workload::{Outcome, Role, Site, Visit};
 use crate::error::{Context, Error, Result};
 use crate::record::{Code, Proof, Row};
 
 pub struct Testbed<'a, 'b> {
     pub workload: &'a str,
-    placement: &'a Placement,
+    placement: Placement,
+    pub visit: &'a Visit,
+    /// Of the treatment in the visit.
+    index: usize,
     pub treatment: &'a Treatment,
-    site: &'a mut Site<'b>,
+    site: &'a RefCell<&'a mut Site<'b>>,
     network: Option<Network>,
     cpus: Vec<usize>,
     shares_cpus: bool,
@@ -37,14 +43,22 @@ pub struct Testbed<'a, 'b> {
     /// For the user's own server.
     pub care: Option<Care>,
     server: Option<Daemon>,
-    /// After `server`, so that they are removed when nothing writes to them any more.
+    tree: Option<ProcessTree>,
+    /// After those, so that they are removed when nothing writes to them any more.
     folders: Vec<Rc<ServerFolder>>,
     has_backend: bool,
+    has_generator: bool,
+    /// Another server could not listen where this one does.
+    pub has_fixed_port: bool,
+    footprint: Option<Footprint>,
+    /// The accounts at the start of the measured time, and soft interrupts while it was stopped.
+    before: Accounts,
+    softirq_at_stop: Option<f64>,
     state: Proof,
 }
 
-/// The accounts at the start of the measured run.
-pub struct Accounts {
+#[derive(Default)]
+struct Accounts {
     server: CpuUse,
     backend: f64,
 }
@@ -62,22 +76,24 @@ pub enum Bottleneck {
 impl<'a, 'b> Testbed<'a, 'b> {
     pub fn new(
         workload: &'a str,
-        placement: &'a Placement,
-        treatment: &'a Treatment,
-        pin: Option<&[usize]>,
-        site: &'a mut Site<'b>,
+        placement: Placement,
+        visit: &'a Visit,
+        index: usize,
+        site: &'a RefCell<&'a mut Site<'b>>,
     ) -> Result<Self> {
-        let remote = [Role::Client, Role::Backend].map(|role| site.peers.is_remote(role));
+        let remote = [Role::Client, Role::Backend].map(|role| site.borrow().peers.is_remote(role));
         let network = (placement.fresh_network && remote == [false; 2])
             .then(Network::fresh)
             .flatten();
         let allowed = process::allowed_cpus()?;
         let most = placement.workers.or(remote[0].then_some(allowed.len()));
-        let (cpus, others) = share_out(&allowed, most, pin);
+        let (cpus, others) = share_out(&allowed, most, visit.pin.as_deref());
         Ok(Self {
             workload,
             placement,
-            treatment,
+            visit,
+            index,
+            treatment: &visit.treatments[index],
             site,
             shares_cpus: !remote[0] && others.iter().any(|cpu| cpus.contains(cpu)),
             jobs: JobRunner::beside_server(network.clone(), others),
@@ -85,25 +101,27 @@ impl<'a, 'b> Testbed<'a, 'b> {
             cpus,
             care: None,
             server: None,
+            tree: None,
             folders: Vec::new(),
             has_backend: false,
+            has_generator: false,
+            has_fixed_port: false,
+            footprint: None,
+            before: Accounts::default(),
+            softirq_at_stop: None,
             state: Proof::default(),
         })
     }
 
     /// It lasts at least until the server has stopped.
     pub fn new_folder(&mut self) -> Result<Rc<ServerFolder>> {
-        let folder = Rc::new(ServerFolder::new(self.site.scratch)?);
+        let folder = Rc::new(ServerFolder::new(self.site.borrow().scratch)?);
         self.folders.push(Rc::clone(&folder));
         Ok(folder)
     }
 
-    pub fn server_id(&self) -> Option<u32> {
-        self.server.as_ref().map(Daemon::id)
-    }
-
-    pub fn show(&mut self, text: &str) -> Result<()> {
-        self.site.peers.show(text)
+    pub fn show(&self, text: &str) -> Result<()> {
+        self.site.borrow_mut().peers.show(text)
     }
 
     pub fn is_isolated(&self) -> bool {
@@ -114,12 +132,58 @@ impl<'a, 'b> Testbed<'a, 'b> {
         self.placement.workers.unwrap_or(self.cpus.len())
     }
 
+    pub fn server_id(&self) -> Option<u32> {
+        self.server.as_ref().map(Daemon::id)
+    }
+
+    /// The bytes of memory that the server has.
+    pub fn resident(&self) -> u64 {
+        self.tree.as_ref().map_or(0, ProcessTree::resident)
+    }
+
+    /// Why no second server can run beside this one.
+    pub fn clash(&self) -> Option<String> {
+        if self.has_fixed_port {
+            return Some("their servers would need the same port".to_owned());
+        }
+        let pids = Vec::from_iter(self.tree.as_ref()?.pids());
+        let own = Vec::from_iter(self.folders.iter().map(|folder| folder.path()));
+        let sign = self.footprint.as_ref()?.clash(&pids, &own)?;
+        Some(format!(
+            "{sign}, and each needs a folder of its own (`@FOLDER@`)"
+        ))
+    }
+
+    /// The server runs for `work` alone. After a failure it is left running, to show what happened.
+    pub fn run_for<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.thaw();
+        let done = work(self)?;
+        if let Some(tree) = &mut self.tree {
+            tree.stop()?;
+            self.softirq_at_stop = Some(softirq(&self.cpus));
+        }
+        Ok(done)
+    }
+
+    pub fn thaw(&mut self) {
+        if let Some(at_stop) = self.softirq_at_stop.take() {
+            self.before.server.softirq += softirq(&self.cpus) - at_stop;
+        }
+        self.tree.iter_mut().for_each(ProcessTree::go_on);
+    }
+
+    fn is_remote(&self, role: Role) -> bool {
+        self.site.borrow().peers.is_remote(role)
+    }
+
     fn ask<T: DeserializeOwned>(&mut self, role: Role, job: Job) -> Result<T> {
-        let answer = if self.site.peers.is_remote(role) {
-            self.site.peers.ask(role, json!(job))?
+        let answer = if self.is_remote(role) {
+            (self.site.borrow_mut().peers).ask(role, json!((self.index, job)))?
         } else {
-            let work = || self.jobs.work(job, self.site.scratch);
-            match self.server.as_ref().filter(|_| role == Role::Client) {
+            // Our own generators notice a dead server.
+            let is_tool = matches!(job, Job::Run(..));
+            let work = || self.jobs.work(job, self.site.borrow().scratch);
+            match self.server.as_ref().filter(|_| is_tool) {
                 Some(server) => server.watch_during(work),
                 None => work(),
             }?
@@ -129,8 +193,9 @@ impl<'a, 'b> Testbed<'a, 'b> {
 
     /// Where the server is to listen.
     pub fn endpoint(&mut self, protocol: Protocol) -> Result<Endpoint> {
-        let Placement { address, port, .. } = *self.placement;
-        if !self.site.peers.is_remote(Role::Client) {
+        let Placement { address, port, .. } = self.placement;
+        self.has_fixed_port = port.is_some() && !self.is_isolated();
+        if !self.is_remote(Role::Client) {
             let address = address.filter(|_| self.network.is_none());
             // A port that is free on the machine may be the one that the backend took in here.
             let port = port.or(self.is_isolated().then_some(8080));
@@ -140,13 +205,15 @@ impl<'a, 'b> Testbed<'a, 'b> {
             Some(address) => address,
             None => Whereabouts::here()?.as_seen_by(&self.ask(Role::Client, Job::Locate)?),
         };
-        Endpoint::forwarded(address)?.map_or_else(|| Endpoint::on(address, port, protocol), Ok)
+        let forwarded = Endpoint::forwarded(address)?;
+        self.has_fixed_port |= forwarded.is_some();
+        forwarded.map_or_else(|| Endpoint::on(address, port, protocol), Ok)
     }
 
     /// Starts a backend whose replies have `size` bytes.
     pub fn backend(&mut self, address: Option<IpAddr>, size: usize) -> Result<SocketAddr> {
         let address = match address {
-            _ if !self.site.peers.is_remote(Role::Backend) => LOOPBACK,
+            _ if !self.is_remote(Role::Backend) => LOOPBACK,
             Some(address) => address,
             None => self
                 .ask::<Whereabouts>(Role::Backend, Job::Locate)?
@@ -154,7 +221,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
         };
         self.has_backend = true;
         let backend = self.ask(Role::Backend, Job::StartBackend { address, size })?;
-        match self.site.peers.is_remote(Role::Backend) {
+        match self.is_remote(Role::Backend) {
             true => Ok(beyond_guest(backend)),
             false => Ok(backend),
         }
@@ -182,6 +249,8 @@ impl<'a, 'b> Testbed<'a, 'b> {
         self.treatment.apply(&mut command)?;
         last(&mut command);
         let program = PathBuf::from(command.get_program());
+        self.footprint = self.placement.is_users.then(Footprint::before_start);
+        let earlier = census();
         let server = Daemon::start_with(
             command,
             ready,
@@ -189,6 +258,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
             self.care.as_ref(),
             self.network.as_ref(),
         )?;
+        self.tree = Some(ProcessTree::new(server.id(), earlier)?);
         self.state = self.treatment.prove(&Subject {
             pid: server.id(),
             program: &program,
@@ -215,11 +285,6 @@ impl<'a, 'b> Testbed<'a, 'b> {
         Ok(())
     }
 
-    /// Stops the server in good order, so that another can be started.
-    pub fn shut_down(&mut self) -> Result<()> {
-        self.server.take().map_or(Ok(()), Daemon::shut_down)
-    }
-
     /// Runs a client that can use `threads` CPUs to its end.
     pub fn run(
         &mut self,
@@ -234,23 +299,64 @@ impl<'a, 'b> Testbed<'a, 'b> {
         self.run(Client::Tool(run), threads, Some(limit))
     }
 
-    /// Runs one of our own generators, which can use `threads` CPUs.
-    pub fn generate<T: DeserializeOwned>(
-        &mut self,
-        task: Task,
-        threads: usize,
-        limit: Duration,
-    ) -> Result<(T, ClientRun)> {
-        let ran = self.run(Client::BuiltIn(task), threads, Some(limit))?;
-        let result: Result<T> =
-            serde_json::from_str(&ran.output).cannot("read the generator's result")?;
-        Ok((result?, ran))
+    /// Starts one of our own generators, which can use `threads` CPUs.
+    pub fn connect(&mut self, task: Task, password: &str, threads: usize) -> Result<()> {
+        self.has_generator = true;
+        self.ask::<()>(Role::Client, Job::StartGenerator(task, threads))?;
+        let password = password.to_owned();
+        self.ask(
+            Role::Client,
+            Job::Order(LoadOrder::Connect { password }, 2 * START_LIMIT),
+        )
     }
 
-    pub fn meter(&mut self) -> Result<Accounts> {
-        let usage = |server: &Daemon| CpuUse::of(server.id(), &self.cpus);
+    /// Has the generator work for `time`.
+    pub fn generate(&mut self, time: Duration, part: usize, timeout: Duration) -> Result<()> {
+        let limit = 2 * (time + timeout) + Duration::from_secs(30);
+        self.ask(
+            Role::Client,
+            Job::Order(LoadOrder::Slice { time, part }, limit),
+        )
+    }
+
+    /// One of the slices that `times` has.
+    pub fn slice(&mut self, times: LoadTimes, part: usize) -> Result<()> {
+        let count = times.slices(self.visit.effort);
+        self.generate(times.time.div_f64(count as f64), part, times.timeout)
+    }
+
+    /// What came of the generator's work since the last report.
+    pub fn report<T: DeserializeOwned>(&mut self) -> Result<(T, ClientRun)> {
+        let ran: ClientRun = self.ask(Role::Client, Job::Report(START_LIMIT))?;
+        let result = serde_json::from_str(&ran.output).cannot("read the generator's result")?;
+        Ok((result, ran))
+    }
+
+    /// Has the generator warm the server up, and opens the accounts.
+    pub fn warm_up(&mut self, times: LoadTimes, part: usize) -> Result<()> {
+        self.generate(times.warm_up(), part, times.timeout)?;
+        self.report::<serde_json::Value>()?;
+        self.open_accounts()
+    }
+
+    /// Waits for the processes that the load made the server start, so that it pays for them.
+    pub fn await_latecomers(&mut self, limit: Duration) -> Result<()> {
+        (self.tree.as_mut()).map_or(Ok(()), |tree| tree.await_latecomers(limit))
+    }
+
+    /// The measured time begins.
+    pub fn open_accounts(&mut self) -> Result<()> {
+        self.before = self.meter()?;
+        Ok(())
+    }
+
+    fn meter(&mut self) -> Result<Accounts> {
+        let server = self.tree.as_mut().map(ProcessTree::cpu_use).transpose()?;
         Ok(Accounts {
-            server: self.server.as_ref().map(usage).unwrap_or_default(),
+            server: CpuUse {
+                softirq: softirq(&self.cpus),
+                ..server.unwrap_or_default()
+            },
             backend: if self.has_backend {
                 self.ask(Role::Backend, Job::BackendTime)?
             } else {
@@ -259,16 +365,15 @@ impl<'a, 'b> Testbed<'a, 'b> {
         })
     }
 
-    /// Adds to `outcome` what each of the `requests` since `before` cost, and who was the limit.
+    /// Adds to `outcome` what each of the `requests` in the accounts cost, and who was the limit.
     pub fn account(
         &mut self,
-        before: &Accounts,
         ran: &ClientRun,
         requests: f64,
         limit: Bottleneck,
         outcome: &mut Outcome,
     ) -> Result<()> {
-        let now = self.meter()?;
+        let (now, before) = (self.meter()?, &self.before);
         let used = now.server.since(before.server);
         if self.server.is_some() {
             let costs = used.per_request(self.workload, requests);
@@ -306,6 +411,10 @@ impl<'a, 'b> Testbed<'a, 'b> {
 
     /// Stops everything. What was measured stands only if the server and the backend still lived.
     pub fn finish(mut self, mut measured: Result<Outcome>) -> Result<Outcome> {
+        if self.has_generator {
+            let stopped = self.ask::<()>(Role::Client, Job::StopGenerator);
+            measured = measured.and_then(|outcome| stopped.map(|()| outcome));
+        }
         if self.has_backend {
             measured = self
                 .ask::<()>(Role::Backend, Job::StopBackend)

@@ -2,8 +2,9 @@ use std::time::Duration;
 
 use super::address::Protocol;
 use super::daemon::{Ready, START_LIMIT};
-use super::options::{LoadTimes, Placement, settings};
-use super::service::{Service, as_workload};
+use super::options::{BRIEF, LoadTimes, Placement, settings};
+use super::service::Service;
+use super::side_by_side::as_workload;
 use super::testbed::{Bottleneck, Testbed};
 use crate::agent::load::{Delivered, Flood, Task};
 use crate::agent::workload::{Outcome, Workload, WorkloadKind, WorkloadOptions};
@@ -19,6 +20,8 @@ pub const KIND: WorkloadKind = WorkloadKind {
     build,
 };
 
+const SLICE: Duration = Duration::from_millis(20);
+
 struct UdpStream {
     times: LoadTimes,
     size: usize,
@@ -26,18 +29,28 @@ struct UdpStream {
 
 fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
     let stream = UdpStream {
-        times: LoadTimes::read(options)?,
+        times: LoadTimes::read(options, SLICE)?,
         size: options.bytes("size", 65_507)? as usize,
     };
     as_workload(options.spec, Placement::read(options)?, stream)
 }
 
 impl Service for UdpStream {
+    type Life = ();
+
     fn seconds(&self) -> Option<f64> {
-        Some((self.times.time + self.times.warm_up()).as_secs_f64() + 0.1)
+        Some(self.times.seconds() + 0.1)
     }
 
-    fn measure(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
+    fn brief_time(&self) -> Option<&'static str> {
+        self.times.brief(BRIEF)
+    }
+
+    fn in_one_piece(&self) -> Option<String> {
+        self.times.in_one_piece()
+    }
+
+    fn start(&mut self, testbed: &mut Testbed) -> Result<()> {
         let endpoint = testbed.endpoint(Protocol::Udp)?;
         let listen = endpoint.listen;
         let ready = Ready::Port(Protocol::Udp, listen.port());
@@ -48,18 +61,25 @@ impl Service for UdpStream {
             START_LIMIT,
             |_| (),
         )?;
-        let flood = |time: Duration| {
-            Task::Flood(Flood {
-                sink: endpoint.reach,
-                size: self.size,
-                time,
-                timeout: self.times.timeout,
-            })
+        let flood = Flood {
+            sink: endpoint.reach,
+            size: self.size,
+            timeout: self.times.timeout,
         };
-        let limit = self.times.limit() + self.times.timeout;
-        testbed.generate::<Delivered>(flood(self.times.warm_up()), 1, limit)?;
-        let meter = testbed.meter()?;
-        let (delivered, ran) = testbed.generate(flood(self.times.time), 1, limit)?;
+        testbed.connect(Task::Flood(flood), "", 1)?;
+        testbed.warm_up(self.times, 0)
+    }
+
+    fn slices(&self, effort: f64) -> usize {
+        self.times.slices(effort)
+    }
+
+    fn slice(&mut self, (): &mut (), testbed: &mut Testbed, _nth: usize) -> Result<()> {
+        testbed.slice(self.times, 0)
+    }
+
+    fn outcome(&mut self, (): (), testbed: &mut Testbed) -> Result<Outcome> {
+        let (delivered, ran) = testbed.report()?;
         let Delivered { sent, received, .. } = delivered;
         let rate = Row::new(testbed.workload, "rate", "1/s").primary();
         let mut outcome = Outcome::of([(rate, received as f64 / delivered.seconds)]);
@@ -69,7 +89,7 @@ impl Service for UdpStream {
         } else {
             Bottleneck::NotClient
         };
-        testbed.account(&meter, &ran, received as f64, limit, &mut outcome)?;
+        testbed.account(&ran, received as f64, limit, &mut outcome)?;
         Ok(outcome)
     }
 }

@@ -5,13 +5,12 @@ mod tools;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use super::address::Endpoint;
-use super::cost::ClientRun;
 use super::installed::{Installed, Package, ServerFolder};
-use super::options::Placement;
-use super::service::{Service, as_workload};
+use super::options::{BRIEF, Placement};
+use super::service::Service;
+use super::side_by_side::as_workload;
 use super::testbed::Testbed;
 use crate::agent::load::{Http, Served, Task};
 use crate::agent::workload::{Needs, Outcome, Workload, WorkloadOptions};
@@ -40,7 +39,7 @@ macro_rules! http_settings {
 pub(super) use http_settings;
 
 /// Halvings of the range in which capacity is sought, which leave under 1% of it.
-const STEPS: u32 = 7;
+const STEPS: usize = 7;
 
 /// Starts the server on the testbed, and returns the address by which it is reached.
 type Start = fn(&HttpServer, &ServerFolder, &mut Testbed) -> Result<SocketAddr>;
@@ -87,7 +86,17 @@ impl HttpServer {
     }
 }
 
+pub struct HttpLife {
+    page: Page,
+    /// The requests in an external client's run.
+    count: u64,
+    outcome: Outcome,
+    capacity: Capacity,
+}
+
 impl Service for HttpServer {
+    type Life = HttpLife;
+
     fn needs(&self) -> Needs {
         Needs {
             memory: (64 << 20) + self.plan.connections as u64 * (256 << 10) + 2 * self.plan.size,
@@ -99,16 +108,15 @@ impl Service for HttpServer {
         let times = self.plan.times;
         let measured = match (self.plan.tool, self.plan.mode) {
             (Some(_), _) => times.whole_seconds() as f64 + 0.2,
-            (None, Mode::Capacity(_)) => times.time.as_secs_f64() * (1.0 + 0.6 * f64::from(STEPS)),
+            (None, Mode::Capacity(_)) => times.time.as_secs_f64() * (1.0 + 0.6 * STEPS as f64),
             (None, _) => times.time.as_secs_f64(),
         };
         Some(measured + times.warm_up().as_secs_f64() + 0.1)
     }
 
-    /// Short turns keep the machine's drift out of a pair. Latencies need more requests than that,
-    /// and other clients take whole seconds.
+    /// Latencies need more requests than that, and other clients take whole seconds.
     fn brief_time(&self) -> Option<&'static str> {
-        matches!((self.plan.tool, self.plan.mode), (None, Mode::FlatOut)).then_some("250ms")
+        matches!((self.plan.tool, self.plan.mode), (None, Mode::FlatOut)).then_some(BRIEF)
     }
 
     fn check(&self) -> Result<()> {
@@ -118,7 +126,15 @@ impl Service for HttpServer {
         self.plan.tool.map_or(Ok(()), |tool| tool.check())
     }
 
-    fn measure(&mut self, testbed: &mut Testbed) -> Result<Outcome> {
+    fn in_one_piece(&self) -> Option<String> {
+        match (self.plan.tool, self.plan.mode) {
+            (_, Mode::Rate(_)) => Some("slices would change the latency at a fixed rate".into()),
+            (Some(tool), _) => Some(tool.runs_long()),
+            _ => self.plan.times.in_one_piece(),
+        }
+    }
+
+    fn start(&mut self, testbed: &mut Testbed) -> Result<HttpLife> {
         let page = match &self.plan.url {
             Some(page) => testbed.do_without_server().map(|()| page.clone())?,
             None => {
@@ -139,29 +155,80 @@ impl Service for HttpServer {
             _ => None,
         };
         // This also checks the page, which other clients do not.
-        let (warm, _) = generate(testbed, plan.load(&page, rate, plan.times.warm_up()))?;
-        match plan.tool {
-            Some(tool) => tools::measure(testbed, plan, tool, &page, warm.rate()),
-            None => built_in(testbed, plan, &page, rate),
+        connect(testbed, plan.load(&page, rate))?;
+        testbed.generate(plan.times.warm_up(), 0, plan.times.timeout)?;
+        let (warm, _) = testbed.report::<Served>()?;
+        let count = plan
+            .tool
+            .map(|tool| tools::count(testbed, plan, tool, &page, warm.rate()));
+        let count = count.transpose()?.unwrap_or_default();
+        testbed.open_accounts()?;
+        Ok(HttpLife {
+            page,
+            count,
+            outcome: Outcome::default(),
+            capacity: Capacity::default(),
+        })
+    }
+
+    /// Each probe for capacity is one more.
+    fn slices(&self, effort: f64) -> usize {
+        let seeks = matches!(self.plan.mode, Mode::Capacity(_));
+        self.plan.times.slices(effort) + if seeks { STEPS } else { 0 }
+    }
+
+    fn slice(&mut self, life: &mut HttpLife, testbed: &mut Testbed, nth: usize) -> Result<()> {
+        let (plan, page) = (&self.plan, &life.page);
+        let count = plan.times.slices(testbed.visit.effort);
+        match (plan.tool, plan.mode) {
+            (Some(tool), _) => {
+                life.outcome = tools::measure(testbed, plan, tool, page, life.count)?
+            }
+            (None, Mode::Capacity(p99)) if nth >= count => life.capacity.probe(|rate| {
+                let overtime = p99;
+                connect(
+                    testbed,
+                    Http {
+                        overtime,
+                        ..plan.load(page, Some(rate))
+                    },
+                )?;
+                testbed.generate(plan.times.time / 2, 0, plan.times.timeout + p99)?;
+                let (served, _) = testbed.report::<Served>()?;
+                Ok(served.unsent == 0 && served.p99 <= p99.as_secs_f64())
+            })?,
+            (None, _) => {
+                testbed.slice(plan.times, 0)?;
+                if nth + 1 == count {
+                    (life.outcome, life.capacity.high) = built_in(testbed, plan)?;
+                }
+            }
         }
+        Ok(())
+    }
+
+    fn outcome(&mut self, life: HttpLife, testbed: &mut Testbed) -> Result<Outcome> {
+        let (mut outcome, capacity) = (life.outcome, life.capacity.low);
+        if let Mode::Capacity(p99) = self.plan.mode {
+            if capacity == 0.0 {
+                let message = format!("no rate kept p99 under {}", humantime::format_duration(p99));
+                outcome.warn(Code::Note, message);
+            }
+            let row = Row::new(testbed.workload, "capacity", "1/s").primary();
+            outcome.values.insert(0, (row, capacity));
+        }
+        Ok(outcome)
     }
 }
 
-fn generate(testbed: &mut Testbed, load: Http) -> Result<(Served, ClientRun)> {
-    // It watches the server itself. This limit is for a server that trickles without end.
-    let limit = load.time + load.overtime + load.timeout * 2 + Duration::from_secs(30);
+fn connect(testbed: &mut Testbed, load: Http) -> Result<()> {
     let threads = load.threads;
-    testbed.generate(Task::Http(load), threads, limit)
+    testbed.connect(Task::Http(load), "", threads)
 }
 
-fn built_in(
-    testbed: &mut Testbed,
-    plan: &HttpPlan,
-    page: &Page,
-    rate: Option<f64>,
-) -> Result<Outcome> {
-    let meter = testbed.meter()?;
-    let (served, ran) = generate(testbed, plan.load(page, rate, plan.times.time))?;
+/// What came of the slices, and their rate.
+fn built_in(testbed: &mut Testbed, plan: &HttpPlan) -> Result<(Outcome, f64)> {
+    let (served, ran) = testbed.report::<Served>()?;
     let headline: &[&str] = match plan.mode {
         Mode::FlatOut => &["rate"],
         Mode::Rate(_) => &["p50", "p99"],
@@ -181,35 +248,28 @@ fn built_in(
     let mut outcome = Outcome::of(values.map(value));
     outcome.failed = served.failed_share() as f32;
     let limit = plan.judge_rate(served.rate(), &mut outcome);
-    testbed.account(&meter, &ran, served.good as f64, limit, &mut outcome)?;
-    if let Mode::Capacity(p99) = plan.mode {
-        let capacity = capacity(served.rate(), |rate| {
-            let load = Http {
-                overtime: p99,
-                ..plan.load(page, Some(rate), plan.times.time / 2)
-            };
-            let (served, _) = generate(testbed, load)?;
-            Ok(served.unsent == 0 && served.p99 <= p99.as_secs_f64())
-        })?;
-        if capacity == 0.0 {
-            let message = format!("no rate kept p99 under {}", humantime::format_duration(p99));
-            outcome.warn(Code::Note, message);
-        }
-        let row = Row::new(testbed.workload, "capacity", "1/s").primary();
-        outcome.values.insert(0, (row, capacity));
-    }
-    Ok(outcome)
+    testbed.account(&ran, served.good as f64, limit, &mut outcome)?;
+    Ok((outcome, served.rate()))
 }
 
-/// The highest rate that `passes`, by halving. A short probe can pass above the rate flat out,
-/// with a queue that has not yet grown long, so that is the ceiling.
-fn capacity(flat_out: f64, mut passes: impl FnMut(f64) -> Result<bool>) -> Result<f64> {
-    let (mut low, mut high) = (0.0, flat_out);
-    for _ in 0..STEPS {
-        let rate = f64::midpoint(low, high);
-        *if passes(rate)? { &mut low } else { &mut high } = rate;
+/// The range in which the highest rate that passes is sought, by halving. A short probe can pass
+/// above the rate flat out, with a queue that has not yet grown long, so that is the first `high`.
+#[derive(Default)]
+struct Capacity {
+    low: f64,
+    high: f64,
+}
+
+impl Capacity {
+    fn probe(&mut self, passes: impl FnOnce(f64) -> Result<bool>) -> Result<()> {
+        let rate = f64::midpoint(self.low, self.high);
+        *if passes(rate)? {
+            &mut self.low
+        } else {
+            &mut self.high
+        } = rate;
+        Ok(())
     }
-    Ok(low)
 }
 
 #[cfg(test)]
@@ -219,7 +279,10 @@ mod tests {
     #[test]
     fn capacity_is_found_to_a_hundredth_and_never_overstated() {
         for truth in [0.0, 3000.0, 7777.0, 10_000.0] {
-            let found = capacity(10_000.0, |rate| Ok(rate <= truth)).unwrap();
+            let (low, high) = (0.0, 10_000.0);
+            let mut capacity = Capacity { low, high };
+            (0..STEPS).for_each(|_| capacity.probe(|rate| Ok(rate <= truth)).unwrap());
+            let found = capacity.low;
             assert!((truth - 100.0..=truth).contains(&found), "{found}");
         }
     }

@@ -48,6 +48,8 @@ const CLIENTS: &[(&str, Option<LoadTool>)] = &[
     ("ab", Some(AB)),
 ];
 
+const SLICE: Duration = Duration::from_millis(10);
+
 #[derive(Clone, Copy)]
 pub enum Mode {
     FlatOut,
@@ -111,8 +113,10 @@ impl HttpPlan {
             return refuse("this client has no `threads`", "use client=built-in or wrk");
         }
         let connections = options.number("connections", 1..=10_000)?;
+        let times = LoadTimes::read(options, SLICE)?;
+        let is_sliced = tool.is_none() && !matches!(mode, Mode::Rate(_));
         Ok(Self {
-            times: LoadTimes::read(options)?,
+            times: if is_sliced { times } else { times.whole() },
             mode,
             tool,
             connections: connections as usize,
@@ -142,7 +146,7 @@ impl HttpPlan {
         }
     }
 
-    pub fn load(&self, page: &Page, rate: Option<f64>, time: Duration) -> Http {
+    pub fn load(&self, page: &Page, rate: Option<f64>) -> Http {
         Http {
             server: page.server.clone(),
             path: page.path.clone(),
@@ -151,8 +155,7 @@ impl HttpPlan {
             threads: self.threads,
             keep_alive: self.keep_alive,
             rate,
-            time,
-            overtime: time.max(Duration::from_secs(1)),
+            overtime: self.times.time.max(Duration::from_secs(1)),
             timeout: self.times.timeout,
         }
     }

@@ -3,41 +3,56 @@
 use super::plan::{AB, HttpPlan, Mode, Page, SIEGE, WRK, WRK2};
 use crate::agent::workload::Outcome;
 use crate::agent::workload::server::clients::{LoadTool, ToolRun, count_for};
+use crate::agent::workload::server::cost::ClientRun;
 use crate::agent::workload::server::testbed::Testbed;
 use crate::error::Result;
 
-/// `rate` is what the warm-up reached.
-pub fn measure(
+fn run(
     testbed: &mut Testbed,
     plan: &HttpPlan,
     tool: LoadTool,
     page: &Page,
-    rate: f64,
-) -> Result<Outcome> {
+    count: u64,
+) -> Result<ClientRun> {
     let threads = match tool {
         SIEGE => plan.connections,
         AB => 1,
         _ => plan.threads,
     };
-    let run = |testbed: &mut Testbed, count| {
-        let client = client(plan, tool, page, count);
-        testbed.run_tool(client, threads, plan.times.limit())
-    };
+    testbed.run_tool(client(plan, tool, page, count), threads, plan.times.limit())
+}
+
+/// The requests in a run. `rate` is what the warm-up reached.
+pub fn count(
+    testbed: &mut Testbed,
+    plan: &HttpPlan,
+    tool: LoadTool,
+    page: &Page,
+    rate: f64,
+) -> Result<u64> {
     let least = plan.connections as u64;
     // A handful of requests would time the start of siege's threads, and little else.
     let telling = least.max((rate * plan.times.time.as_secs_f64().min(1.0) / 4.0) as u64);
-    let count = match tool {
+    Ok(match tool {
         // siege ends a timed run by cancelling its threads, and now and then deadlocks there.
         SIEGE => count_for(plan.times.time, telling, |count| {
-            let ran = run(testbed, count)?;
+            let ran = run(testbed, plan, tool, page, count)?;
             let seconds = siege_seconds(&ran.output).unwrap_or(ran.real);
             Ok(tool.requests(&ran.output)? / seconds)
         })?,
         // ab keeps a record of each request, and stops at the count or the time.
         _ => ((3.0 * rate) as u64 * plan.times.whole_seconds()).clamp(least, 50_000_000),
-    };
-    let meter = testbed.meter()?;
-    let ran = run(testbed, count)?;
+    })
+}
+
+pub fn measure(
+    testbed: &mut Testbed,
+    plan: &HttpPlan,
+    tool: LoadTool,
+    page: &Page,
+    count: u64,
+) -> Result<Outcome> {
+    let ran = run(testbed, plan, tool, page, count)?;
     let mut outcome = tool.read(testbed.workload, &ran.output)?;
     let mut served = 0.0;
     let mut values = outcome.values.iter_mut();
@@ -47,7 +62,7 @@ pub fn measure(
     }
     let limit = plan.judge_rate(served, &mut outcome);
     let requests = tool.requests(&ran.output)?;
-    testbed.account(&meter, &ran, requests, limit, &mut outcome)?;
+    testbed.account(&ran, requests, limit, &mut outcome)?;
     Ok(outcome)
 }
 

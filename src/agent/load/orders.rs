@@ -1,0 +1,72 @@
+//! A generator's life: it connects once, and then works in the slices that it is told to.
+
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::error::{Context, Error, Result};
+
+/// A line on the generator's input. Each is answered by a line with a `Result`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum LoadOrder {
+    /// The first. Any user could read the password on a command line.
+    Connect { password: String },
+    /// Sends requests of the kind `part` for `time`, and waits for the last replies.
+    Slice { time: Duration, part: usize },
+    /// Answered by `Worked`, for the slices since the last such order.
+    Report,
+}
+
+/// Times are in seconds.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Worked {
+    pub result: Value,
+    pub real: f64,
+    pub cpu: f64,
+}
+
+pub trait Sliced {
+    type Result: Serialize;
+
+    /// Nothing is under way when it returns, so the server can be stopped.
+    fn slice(&mut self, time: Duration, part: usize) -> Result<()>;
+
+    /// What came of the slices since the last report.
+    fn report(&mut self) -> Result<Self::Result>;
+}
+
+pub fn obey<G: Sliced>(connect: impl Fn(&str) -> Result<G>) -> Result<()> {
+    let (mut generator, mut worked) = (None, Worked::default());
+    let mut answer = |order| match (order, &mut generator) {
+        (LoadOrder::Connect { password }, generator) => {
+            *generator = Some(connect(&password)?);
+            Ok(Value::Null)
+        }
+        (_, None) => Err(Error::failed("the generator is not connected")),
+        (LoadOrder::Slice { time, part }, Some(generator)) => {
+            let (start, cpu) = (Instant::now(), cpu_seconds());
+            generator.slice(time, part)?;
+            worked.real += start.elapsed().as_secs_f64();
+            worked.cpu += cpu_seconds() - cpu;
+            Ok(Value::Null)
+        }
+        (LoadOrder::Report, Some(generator)) => {
+            worked.result = json!(generator.report()?);
+            Ok(json!(std::mem::take(&mut worked)))
+        }
+    };
+    for line in std::io::stdin().lines().map_while(Result::ok) {
+        let order = serde_json::from_str(&line).cannot("read an order")?;
+        let line = format!("{}\n", json!(answer(order)));
+        (std::io::stdout().write_all(line.as_bytes())).cannot("answer an order")?;
+    }
+    Ok(())
+}
+
+fn cpu_seconds() -> f64 {
+    let time = clock_gettime(ClockId::ProcessCPUTime);
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}

@@ -1,0 +1,163 @@
+//! The workload that is made of a `Service`. A machine's speed wanders within seconds, so the
+//! servers of all treatments live at once and take turns, each with the others stopped.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+use serde_json::Value;
+
+use super::jobs::JobRunner;
+use super::options::Placement;
+use super::service::Service;
+use super::testbed::Testbed;
+use crate::agent::process;
+use crate::agent::workload::{Needs, Outcome, Site, Spec, Visit, Workload};
+use crate::error::{Context, ErrorKind, Result};
+use crate::record::{Code, Method, Warning};
+
+const SHORT_OF_MEMORY: &str = "memory was too short for all their servers at once";
+
+struct ServerWorkload<S> {
+    name: String,
+    service: S,
+    placement: Placement,
+    /// Why its servers cannot coexist, once that is known.
+    clash: Option<String>,
+    /// By treatment, where this machine plays the client or the backend of another.
+    jobs: HashMap<usize, JobRunner>,
+}
+
+pub fn as_workload(
+    spec: &Spec,
+    placement: Placement,
+    service: impl Service + 'static,
+) -> Result<Box<dyn Workload>> {
+    Ok(Box::new(ServerWorkload {
+        name: spec.name.clone(),
+        service,
+        placement,
+        clash: None,
+        jobs: HashMap::new(),
+    }))
+}
+
+impl<S: Service> Workload for ServerWorkload<S> {
+    fn needs(&self) -> Needs {
+        // Servers beyond these run fewer at once.
+        const SERVERS: u64 = 4;
+        let Needs { memory, disk } = self.service.needs();
+        let disk = SERVERS * disk;
+        Needs { memory, disk }
+    }
+
+    fn seconds(&self, _effort: f64) -> Option<f64> {
+        self.service.seconds()
+    }
+
+    fn brief_time(&self) -> Option<&'static str> {
+        self.service.brief_time()
+    }
+
+    fn method(&self) -> Option<Method> {
+        Some(match self.service.in_one_piece() {
+            Some(_) => Method::Sequential,
+            None => Method::SideBySide,
+        })
+    }
+
+    fn check(&self) -> Result<()> {
+        self.service.check()
+    }
+
+    fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
+        let (name, site) = (self.name.clone(), RefCell::new(site));
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(visit.seed);
+        let (mut outcomes, mut apart) = (Vec::new(), None);
+        while outcomes.len() < visit.treatments.len() {
+            let mut lives = Vec::new();
+            for index in outcomes.len()..visit.treatments.len() {
+                let mut testbed = Testbed::new(&name, self.placement, visit, index, &site)?;
+                match testbed.run_for(|testbed| self.service.start(testbed)) {
+                    Ok(life) => lives.push((life, testbed)),
+                    Err(error) if lives.is_empty() || error.kind != ErrorKind::Failed => {
+                        return testbed.finish(Err(error)).map(|_| Vec::new());
+                    }
+                    // If the fault is its own, it fails again when it is alone.
+                    Err(_) => {
+                        self.clash = Some("a second one did not start beside the first".into())
+                    }
+                }
+                let is_last = lives.len() + outcomes.len() == visit.treatments.len();
+                if let Some(why) = self.no_room(&lives).filter(|_| !is_last) {
+                    apart = Some(why);
+                    break;
+                }
+            }
+            outcomes.extend(self.take_turns(lives, visit, &site, &mut rng)?);
+        }
+        // Variants in other boots are measured in one piece too.
+        let whole = self.service.in_one_piece().filter(|_| visit.effort > 1.0);
+        if let (Some(why), Some(outcome)) = (apart.or(whole), outcomes.first_mut()) {
+            let lead = "Variants ran one after the other, which widens the intervals, because";
+            let warning = Warning::new(Code::Sequential, format!("{lead} {why}."));
+            outcome.warnings.push(warning.about(lead));
+        }
+        Ok(outcomes)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.service.finish()
+    }
+
+    fn assist(&mut self, job: Value, site: &mut Site) -> Result<Value> {
+        let (index, job) = serde_json::from_value(job).cannot("read a job")?;
+        self.jobs.entry(index).or_default().work(job, site.scratch)
+    }
+}
+
+impl<S: Service> ServerWorkload<S> {
+    /// Why no other server can be started beside these.
+    fn no_room(&mut self, lives: &[(S::Life, Testbed)]) -> Option<String> {
+        let (_, testbed) = lives.last()?;
+        self.clash = self.clash.take().or_else(|| testbed.clash());
+        // Each may still grow to what it needs, or to twice what it has.
+        let each = self.service.needs().memory.max(2 * testbed.resident());
+        let has = lives.iter().map(|(_, it)| it.resident()).sum::<u64>();
+        let wanted = (each * (lives.len() as u64 + 1)).saturating_sub(has);
+        (self.service.in_one_piece().or(self.clash.clone()))
+            .or_else(|| (process::available_memory() < wanted).then(|| SHORT_OF_MEMORY.into()))
+    }
+
+    /// Gives every server its slices. Nothing is timed anywhere else.
+    fn take_turns(
+        &mut self,
+        mut lives: Vec<(S::Life, Testbed)>,
+        visit: &Visit,
+        _site: &RefCell<&mut Site>,
+        rng: &mut Xoshiro256PlusPlus,
+    ) -> Result<Vec<Outcome>> {
+        let mut order = Vec::from_iter(0..lives.len());
+        for nth in 0..self.service.slices(visit.effort) {
+            order.shuffle(rng);
+            for &turn in &order {
+                let (life, testbed) = &mut lives[turn];
+                if let Err(error) = testbed.run_for(|it| self.service.slice(life, it, nth)) {
+                    return lives
+                        .swap_remove(turn)
+                        .1
+                        .finish(Err(error))
+                        .map(|_| Vec::new());
+                }
+            }
+        }
+        let end = |(life, mut testbed): (S::Life, Testbed)| {
+            testbed.thaw();
+            let outcome = self.service.outcome(life, &mut testbed);
+            testbed.finish(outcome)
+        };
+        lives.into_iter().map(end).collect()
+    }
+}
