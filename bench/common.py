@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
+RELEASE = "ff194d6"
 Json = dict[str, Any]
 
 
@@ -22,6 +23,19 @@ def binary() -> str:
         return str(Path(os.environ["SPECTAX"]).resolve())
     subprocess.run(["cargo", "build", "--release", "--locked", "-q"], cwd=ROOT, check=True)
     return str(ROOT / "target/release/spectax")
+
+
+@functools.cache
+def released() -> str:
+    """The first release, built from the history, or the binary that $SPECTAX_RELEASED names."""
+    if "SPECTAX_RELEASED" in os.environ:
+        return str(Path(os.environ["SPECTAX_RELEASED"]).resolve())
+    source = ROOT / "target/released"
+    source.mkdir(parents=True, exist_ok=True)
+    output("git", "archive", "--output", str(source / "source.tar"), RELEASE, cwd=ROOT)
+    output("tar", "xf", "source.tar", cwd=source)
+    output("cargo", "build", "--release", "--locked", "--target-dir", "target", cwd=source)
+    return str(source / "target/release/spectax")
 
 
 @functools.cache
@@ -46,9 +60,9 @@ def output(*command: str, cwd: Path | None = None) -> str:
     return done.stdout
 
 
-def run(*arguments: str) -> tuple[Json, float]:
+def run(*arguments: str, program: str | None = None) -> tuple[Json, float]:
     """The JSON report of `spectax run`, and the seconds that it took."""
-    program = binary()
+    program = program or binary()
     with scratch() as folder:
         private = f"XDG_STATE_HOME={folder}"
         start = time.monotonic()
