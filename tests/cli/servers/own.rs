@@ -32,6 +32,8 @@ fn it_saves_its_state_when_the_controller_goes_even_if_it_is_stopped() {
         let sandbox = with_saving_server();
         let log = sandbox.path("log");
         let running = Running::new(sandbox, &format!("{SAVING} -- sleep 603"));
+        // Until its exec, the agent has the controller's command line, with the client's in it.
+        wait_until("the server has started", || log.exists());
         running.await_process("sleep 603");
         for pid in running.find("sh saving.sh") {
             signal(pid, Signal::STOP);
