@@ -27,6 +27,15 @@ def table_lines(samples: int) -> Iterator[str]:
                 yield f"{level},w{workload},{number},{value(noise, variant)},s"
 
 
+def wide_lines(samples: int) -> Iterator[str]:
+    noise = random.Random(1)
+    yield "test,run,before (ms),after (ms)"
+    for number in range(samples // SAMPLES_A_ROUND):
+        for workload in range(WORKLOADS):
+            before, after = (1e3 * value(noise, variant) for variant in range(len(LEVELS)))
+            yield f"w{workload},{number},{before:.4f},{after:.4f}"
+
+
 def results_lines(samples: int) -> Iterator[str]:
     noise = random.Random(1)
     names = [f"w{workload}" for workload in range(WORKLOADS)]
@@ -87,4 +96,27 @@ def results_file() -> None:
     measure("results file", results_lines)
 
 
-PARTS = [table, results_file]
+def wide_table() -> None:
+    measure("wide table", wide_lines)
+
+
+def refusal() -> None:
+    """Prose, numbers and separators, above the limit for a paste and just under it."""
+    noise = random.Random(1)
+    words = ["the", "really", "users", "slow", "Time:", "|", "12.5", "3,4", "#", '"x"', "\t"]
+    block = "".join(f"so {' '.join(noise.choices(words, k=12))} it\n" for _ in range(20_000))
+    for megabytes, target in ((50, "under 2 s"), (30, "")):
+        with scratch() as folder:
+            path = folder / "noise"
+            path.write_text(block * (megabytes * 10**6 // len(block)))
+            times = []
+            for _ in range(3):
+                start = time.monotonic()
+                done = subprocess.run([binary(), "report", path], capture_output=True, check=False)
+                times.append(time.monotonic() - start)
+                if done.returncode != 2:
+                    raise SystemExit(f"{megabytes} MB of noise gave exit code {done.returncode}")
+        figure(f"{megabytes} MB of noise refused", f"{min(times):.2f} s", target)
+
+
+PARTS = [table, results_file, wide_table, refusal]

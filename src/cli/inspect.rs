@@ -5,6 +5,7 @@ use crate::agent::machine::Root;
 use crate::error::Result;
 use crate::host::HostState;
 use crate::plan::Machine;
+use crate::record::import;
 use crate::report::inspect::Inspection;
 use crate::report::{inspect_prometheus, inspect_text, json};
 use crate::run::{Controller, Ended};
@@ -12,8 +13,8 @@ use crate::run::{Controller, Ended};
 /// Show the mitigations' state, what each taxes, and what can be switched here
 #[derive(clap::Args)]
 pub struct InspectArgs {
-    /// Read a copy of a machine's /proc and /sys in this folder, such as an unpacked sosreport
-    #[arg(long, value_name = "DIR")]
+    /// Read a copy of a machine's /proc and /sys in this folder, such as an unpacked sosreport, or a file with a paste of `lscpu` or of `grep .` over the vulnerabilities
+    #[arg(long, value_name = "DIR|FILE")]
     root: Option<PathBuf>,
     /// The machine: `local` or ssh://[user@]host[:port]
     #[arg(long, value_name = "HOST", conflicts_with = "root", value_parser = output::flag(Machine::parse))]
@@ -44,6 +45,7 @@ pub fn run(args: &InspectArgs) -> Result<()> {
 
 fn host_state(args: &InspectArgs) -> Result<HostState> {
     match (&args.root, &args.on) {
+        (Some(paste), _) if paste.exists() && !paste.is_dir() => import::load_host(paste),
         (Some(root), _) => HostState::read(root),
         (None, None | Some(Machine::Local)) => HostState::read(Root::current().folder()),
         (None, Some(machine)) => Ok(Controller::asking()

@@ -7,6 +7,7 @@ mod digest;
 #[cfg(test)]
 pub mod made_up;
 pub mod mitigation;
+mod paste;
 mod process;
 mod read;
 mod state;

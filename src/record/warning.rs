@@ -6,6 +6,8 @@ use super::Levels;
 /// How a note begins that says in which setting pooled or compared files differ.
 pub const OTHER_WORK: &str = "The runs did different work";
 
+const SETTINGS_DIFFER: [&str; 2] = ["The sides differ in ", ". Run both with the same settings."];
+
 /// A warning's code. More may be added, and none is ever renamed.
 #[derive(
     Debug,
@@ -117,6 +119,17 @@ impl Warning {
             levels: None,
             subject: None,
         }
+    }
+
+    /// For sides whose settings show that they did different work.
+    pub fn of_settings(differences: &str) -> Self {
+        Self::new(Code::WorkDiffers, SETTINGS_DIFFER.join(differences))
+    }
+
+    /// What `of_settings` was given.
+    pub fn settings(&self) -> Option<&str> {
+        let [start, end] = SETTINGS_DIFFER;
+        self.message.strip_prefix(start)?.strip_suffix(end)
     }
 
     /// Whether it is about this workload under these levels.

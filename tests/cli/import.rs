@@ -4,18 +4,18 @@ use serde_json::Value;
 
 use crate::support::{Sandbox, comparison, warning};
 
-fn fixture(name: &str) -> String {
+pub fn fixture(name: &str) -> String {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/import");
     std::fs::read_to_string(format!("{folder}/{name}")).unwrap()
 }
 
-fn report(contents: impl AsRef<[u8]>) -> Value {
+pub fn report(contents: impl AsRef<[u8]>) -> Value {
     let sandbox = Sandbox::new();
     sandbox.write("input", contents);
     sandbox.run("report input --format json").exits(0).json()
 }
 
-fn compare(before: &str, after: &str) -> Value {
+pub fn compare(before: &str, after: &str) -> Value {
     let sandbox = Sandbox::new();
     sandbox.write("before", before);
     sandbox.write("after", after);
@@ -25,13 +25,13 @@ fn compare(before: &str, after: &str) -> Value {
         .json()
 }
 
-fn summary<'a>(report: &'a Value, workload: &str, metric: &str) -> Option<&'a Value> {
+pub fn summary<'a>(report: &'a Value, workload: &str, metric: &str) -> Option<&'a Value> {
     let mut summaries = report["summaries"].as_array()?.iter();
     summaries.find(|row| row["workload"] == workload && row["metric"] == metric)
 }
 
 #[track_caller]
-fn assert_near(found: &Value, expected: f64) {
+pub fn assert_near(found: &Value, expected: f64) {
     let near = found
         .as_f64()
         .is_some_and(|found| (found / expected - 1.0).abs() < 1e-6);
@@ -76,6 +76,74 @@ fn each_tool_gives_its_values_in_base_units() {
         ("lebench.csv", "context switch", "average", 3.05e-6, true),
         ("pts.xml", "example-1.0.0", "Pipes", 0.021, true),
         ("time-verbose.txt", "time", "real", 0.10, true),
+        ("hyperfine.csv", "hyperfine", "real", 0.0267877958, false),
+        ("hyperfine.md", "hyperfine", "real", 0.0268, false),
+        (
+            "sysbench-three-tests.txt",
+            "sysbench (test=mutex)",
+            "rate",
+            2.0 / 0.0053,
+            false,
+        ),
+        (
+            "unixbench.txt",
+            "unixbench",
+            "Shell Scripts (8 concurrent)",
+            20.0,
+            false,
+        ),
+        ("unixbench.txt", "unixbench partial", "score", 1414.2, false),
+        ("perf-stat.txt", "perf-stat", "task-clock", 0.07963, false),
+        ("perf-stat-r.txt", "perf-stat", "real", 0.00652, false),
+        (
+            "perf-bench.txt",
+            "perf-bench sched/pipe",
+            "time",
+            2.518667e-6,
+            false,
+        ),
+        (
+            "perf-bench.txt",
+            "perf-bench sched/messaging",
+            "time",
+            0.034,
+            false,
+        ),
+        (
+            "perf-bench.txt",
+            "perf-bench mem/memset",
+            "default",
+            25.699013 * 1073741824.0,
+            false,
+        ),
+        ("lmbench.txt", "lmbench", "intgr mul", 0.9e-9, false),
+        ("lmbench.txt", "lmbench", "10K File Delete", 9.4e-6, false),
+        ("lmbench.txt", "lmbench", "Mmap Latency", 0.0126, false),
+        ("lmbench-lines.txt", "lmbench", "Pagefaults", 0.25e-6, false),
+        (
+            "lmbench-lines.txt",
+            "lmbench",
+            "Pipe bandwidth",
+            2400.5e6,
+            false,
+        ),
+        ("hackbench.txt", "hackbench", "time", 0.068, false),
+        ("stress-ng.txt", "stress-ng pipe", "rate", 232722.72, false),
+        ("fio-jobs.txt", "fio", "read", 26700.0, false),
+        ("fio.json", "fio", "read throughput", 180224000.0, false),
+        ("iperf3.txt", "iperf3", "throughput", 50e6, false),
+        ("iperf3-udp.txt", "iperf3", "throughput", 2.525e6, false),
+        ("iperf3.json", "iperf3", "throughput", 12581920.0, false),
+        (
+            "pgbench.txt",
+            "pgbench (type=select only)",
+            "rate",
+            125.695252,
+            false,
+        ),
+        ("go.txt", "Loud", "time", 180e-9, true),
+        ("google-benchmark.json", "BM_Uid", "time", 1.044533e-7, true),
+        ("google-benchmark.txt", "BM_Uid", "time", 0.104e-6, true),
     ] {
         let report = report(fixture(file));
         let row =
@@ -185,7 +253,8 @@ fn a_folder_holds_repeats_and_changed_settings_are_named() {
         (&baseline["n"], &baseline["levels"]["side"]),
         (&3.into(), &"a/runs".into())
     );
-    assert!(warning(&report, "note").unwrap().contains("9 connections"));
+    let named = "connections (`2` in a/runs, `9` in b/runs)";
+    assert!(warning(&report, "work-differs").unwrap().contains(named));
 }
 
 #[test]

@@ -36,6 +36,10 @@ pub fn add(report: &mut Report, data: &Dataset, cells: &Cells) {
     let mut caveats: IndexSet<Caveat> = raised.chain(errors(data, cells)).collect();
     for group in &report.groups {
         let comparisons = &mut report.comparisons[group.comparisons.clone()];
+        // Beside its many runs, a tool may give a lesser metric only as their mean.
+        let estimated =
+            (comparisons.iter()).filter(|c| c.row.primary && c.contrast.estimate.is_some());
+        let estimated: IndexSet<String> = estimated.map(|c| c.row.workload.clone()).collect();
         let mut raise = |code, message: String, touches: &dyn Fn(&Comparison) -> bool| {
             for comparison in comparisons.iter_mut().filter(|c| touches(c)) {
                 if !comparison.warnings.contains(&code) {
@@ -60,6 +64,7 @@ pub fn add(report: &mut Report, data: &Dataset, cells: &Cells) {
         ] {
             raise(code, message.into(), &|c| {
                 c.contrast.obstacle == Some(reason)
+                    && (c.row.primary || !estimated.contains(&c.row.workload))
             });
         }
         raise(Code::FewInvocations, FEW_INVOCATIONS.into(), &|c| {

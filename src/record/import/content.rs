@@ -3,13 +3,14 @@
 use super::merge::Loaded;
 use super::runs::Runs;
 use super::tools::{TOOLS, Tool};
-use super::{table, text};
+use super::{table, text, wide};
 use crate::error::{Error, Result};
+use crate::host::HostState;
 use crate::record::Dataset;
 use crate::record::results::{Contents, is_results};
 use crate::suggest;
 
-/// Every tool's parser looks at every line, so their limit is lower than a table's.
+/// Many tools' parsers look at every line, so their limit is lower than a table's.
 const OUTPUT_LIMIT_MIB: usize = 32;
 
 /// The names that `read_as` takes.
@@ -19,66 +20,128 @@ pub fn tools() -> impl Iterator<Item = &'static str> {
 
 /// Reads a results file, a table or any known tool's output, recognised by its content.
 pub fn read(text: &str) -> Result<Dataset> {
-    source(text).map(Loaded::finish)
+    recognise(text)?.results()?.finish()
 }
 
 /// Reads the output of `tool`, whatever else stands around it.
 pub fn read_as(tool: &str, text: &str) -> Result<Dataset> {
     let known = TOOLS.iter().find(|known| known.names.contains(&tool));
     let known = known.ok_or_else(|| suggest::unknown("importer", tool, tools()))?;
-    let found = output(text, std::slice::from_ref(known), Some(tool))?;
-    found.map(Loaded::finish).ok_or_else(|| {
+    let found = output(&plain(text)?, std::slice::from_ref(known), Some(tool))?;
+    let none = || {
         Error::usage(format!("found no result of {tool} in the output"))
             .hint("run the command by hand, and check that it prints its summary")
-    })
+    };
+    found.ok_or_else(none)?.finish()
 }
 
-pub fn source(text: &str) -> Result<Loaded> {
+/// A machine's state, whatever else stands around it.
+pub fn host(text: &str) -> Result<HostState> {
+    let none = || {
+        Error::usage("this shows no CPU and no vulnerability").hint(
+            "paste the output of `lscpu` or of `grep . /sys/devices/system/cpu/vulnerabilities/*`, or give a folder with a copy of a machine's proc and sys",
+        )
+    };
+    text::host(&plain(text)?, |_| true)?.ok_or_else(none)
+}
+
+pub enum Content {
+    Results(Loaded),
+    /// Notes and logs hold such tables too, so beside other results it is none.
+    WideTable(Result<Loaded>),
+    /// A machine's state, and no result.
+    Host(Box<HostState>),
+    /// Why it is none of these.
+    Other(Error),
+}
+
+impl Content {
+    pub fn results(self) -> Result<Loaded> {
+        match self {
+            Self::Results(results) => Ok(results),
+            Self::WideTable(table) => table,
+            Self::Host(_) => Err(Error::usage("this is a machine's state, with no benchmark's result")
+                .hint("`spectax inspect --root FILE` reads it; beside a result, `spectax compare` does too")),
+            Self::Other(error) => Err(error),
+        }
+    }
+}
+
+/// An error is for text that was recognised, and is damaged.
+pub fn recognise(text: &str) -> Result<Content> {
     let text = text.trim_start_matches('\u{feff}');
     if text.trim().is_empty() {
-        return Err(Error::usage("the file is empty")
-            .hint("siege and time print to stderr: save their output with `> FILE 2>&1`"));
+        let error = Error::usage("the file is empty").hint(
+            "siege, perf stat and time print to stderr: save their output with `> FILE 2>&1`",
+        );
+        return Ok(Content::Other(error));
     }
     if is_results(text) {
-        return Ok(Contents::parse(text)?.into());
+        return Ok(Content::Results(Contents::parse(text)?.into()));
     }
     if let Some(offset) = text.find('\0') {
-        return Err(Error::usage("this is binary data, not text")
-            .hint("unpack an archive first; save a spreadsheet as CSV UTF-8")
-            .at(text::place(text, offset)));
+        let error = Error::usage("this is binary data, not text")
+            .hint("unpack an archive first; save a spreadsheet as CSV UTF-8");
+        return Ok(Content::Other(error.at(text::place(text, offset))));
     }
     match table::read(text) {
-        Ok(Some(data)) => return Ok(data.into()),
+        Ok(Some(data)) => return Ok(Content::Results(data.into())),
         // The text around a tool's output may hold a small table of its own.
-        Err(error) => return output(text, TOOLS, None).ok().flatten().ok_or(error),
+        Err(error) => {
+            let found = plain(text).and_then(|text| output(&text, TOOLS, None));
+            return found.ok().flatten().map(Content::Results).ok_or(error);
+        }
         Ok(None) => {}
     }
-    output(text, TOOLS, None)?.ok_or_else(|| {
-        let first = text.trim_start();
-        Error::usage(format!(
-            "unknown format: no table with a `value` column and no tool's result, in text that begins `{}`",
-            text::excerpt(first)
-        ))
-        .hint(format!(
-            "spectax reads its own results files, CSV with a header, and the unedited output of {}",
-            tools().collect::<Vec<_>>().join(", ")
-        ))
-        .at(text::place(text, text.len() - first.len()))
-    })
+    match plain(text) {
+        Ok(text) => paste(&text),
+        Err(error) => Ok(Content::Other(error)),
+    }
 }
 
-/// All that these tools printed in `text`, which may hold several, as after `time bonnie++`.
-fn output(text: &str, tools: &[Tool], asked: Option<&str>) -> Result<Option<Loaded>> {
+fn paste(text: &str) -> Result<Content> {
+    if let Some(results) = output(text, TOOLS, None)? {
+        return Ok(Content::Results(results));
+    }
+    let table = match wide::read(text) {
+        Ok(Some(table)) => return Ok(Content::WideTable(Ok(table))),
+        other => other,
+    };
+    if let Some(host) = text::host(text, |_| true)? {
+        return Ok(Content::Host(Box::new(host)));
+    }
+    if let Err(error) = table {
+        return Ok(Content::WideTable(Err(error)));
+    }
+    let first = text.trim_start();
+    let error = Error::usage(format!(
+        "unknown format: no table and no tool's result, in text that begins `{}`",
+        text::excerpt(first)
+    ))
+    .hint(format!(
+        "spectax reads its own results files, tables with a `value` column or a column for each side, and the unedited output of {}",
+        tools().collect::<Vec<_>>().join(", ")
+    ));
+    Ok(Content::Other(
+        error.at(text::place(text, text.len() - first.len())),
+    ))
+}
+
+fn plain(text: &str) -> Result<String> {
     if text.len() > OUTPUT_LIMIT_MIB << 20 {
         return Err(Error::usage(format!(
             "this is no table with a `value` column, and it is over the limit of {OUTPUT_LIMIT_MIB} MiB for a tool's output"
         ))
         .hint("cut out the progress or per-request lines, and keep the summaries"));
     }
-    let text = text::plain(text);
-    let mut runs = Runs::new(asked);
-    for tool in tools {
-        (tool.read)(&text, &mut runs)?;
+    Ok(text::plain(text))
+}
+
+/// All that these tools printed in `text`, which may hold several, as after `time bonnie++`.
+fn output(text: &str, tools: &[Tool], asked: Option<&str>) -> Result<Option<Loaded>> {
+    let mut runs = Runs::new(text, asked);
+    for tool in tools.iter().filter(|tool| tool.may_be_in(text)) {
+        (tool.read)(text, &mut runs)?;
     }
     runs.finish()
 }

@@ -4,20 +4,24 @@ use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::text::excerpt;
+use super::rows::Rows;
+use super::work;
 use crate::error::{Error, Result};
+use crate::host::HostState;
 use crate::prose::list;
 use crate::record::results::Contents;
 use crate::record::{
-    Code, Dataset, Design, FactorInfo, Levels, LevelsKey, OTHER_WORK, Row, Sample, Variant, Warning,
+    Code, Dataset, Design, FactorInfo, Levels, LevelsKey, OTHER_WORK, Sample, Variant, Warning,
 };
 
 /// What a file, or several, gave.
 #[derive(Debug, Default)]
 pub struct Loaded {
     pub data: Dataset,
-    /// Each setting of a tool that bears on its results, with every value it had.
+    /// Each setting of a results file that bears on its results, with every value it had.
     pub settings: IndexMap<String, IndexSet<String>>,
+    /// A paste showed its machine, and not which boot that was.
+    unknown_boot: bool,
 }
 
 impl From<Dataset> for Loaded {
@@ -38,14 +42,53 @@ impl From<Contents> for Loaded {
         Self {
             data,
             settings: settings.collect(),
+            unknown_boot: false,
         }
     }
 }
 
 impl Loaded {
-    pub fn finish(self) -> Dataset {
-        let mut data = self.data;
-        for (name, values) in self.settings.iter().filter(|(_, values)| values.len() > 1) {
+    /// Takes `host` for the machine of each variant that does not name its own.
+    pub fn place_on(&mut self, host: Option<HostState>) {
+        for variant in self.data.variants.iter_mut().filter(|v| v.host.is_none()) {
+            variant.host.clone_from(&host);
+        }
+        let Some(host) = host else { return };
+        for sample in &mut self.data.samples {
+            sample.boot = sample.boot.or(host.boot);
+        }
+        if host.boot.is_none() {
+            self.unknown_boot = true;
+        }
+    }
+
+    /// Refuses a tool's runs of which every one failed.
+    pub fn with_results(self) -> Result<Self> {
+        let mut warnings = self.data.warnings.iter();
+        match warnings.find(|warning| warning.code == Code::Errors) {
+            Some(failure) if self.data.variants.is_empty() => Err(no_result(failure)),
+            _ => Ok(self),
+        }
+    }
+
+    pub fn finish(self) -> Result<Dataset> {
+        let Self {
+            mut data,
+            settings,
+            unknown_boot,
+        } = self.with_results()?;
+        work::settle(&mut data)?;
+        let mut hosts = data
+            .variants
+            .iter()
+            .filter_map(|variant| variant.host.as_ref());
+        if let Some(first) = hosts.next().filter(|_| unknown_boot)
+            && hosts.any(|host| first.differences(host).iter().any(|found| found.boots))
+        {
+            let message = "Pasted runs count as one boot unless each file also holds the output of `grep -H . /proc/sys/kernel/random/boot_id`.";
+            data.warnings.push(Warning::new(Code::Note, message));
+        }
+        for (name, values) in settings.iter().filter(|(_, values)| values.len() > 1) {
             let message = format!("{OTHER_WORK}: {name} was {}.", list(values, 6));
             data.warnings.push(match name.rsplit_once(' ') {
                 // No user means to compare these: they change the ruler, and not what it measures.
@@ -70,8 +113,15 @@ impl Loaded {
                     .collect(),
             );
         }
-        data
+        Ok(data)
     }
+}
+
+/// What would have been a warning beside other results.
+pub fn no_result(warning: &Warning) -> Error {
+    let mut letters = warning.message.trim_end_matches('.').chars();
+    let first = letters.next().unwrap_or_default().to_ascii_lowercase();
+    Error::usage(format!("{first}{}", letters.as_str())).hint("run the benchmark again")
 }
 
 pub fn factor(name: &str) -> FactorInfo {
@@ -95,42 +145,6 @@ pub fn renumber(samples: &mut [Sample], first: u32) -> u32 {
     first + rounds.len() as u32
 }
 
-/// Rows by workload and metric, each with one unit and one direction.
-#[derive(Default)]
-pub struct Rows(IndexMap<(String, String), Row>);
-
-impl Rows {
-    pub fn add(&mut self, row: Row) -> Result<u32> {
-        let entry = self.0.entry((row.workload.clone(), row.metric.clone()));
-        let index = entry.index();
-        let known = entry.or_insert_with(|| row.clone());
-        let name = || excerpt(&format!("{} {}", row.workload, row.metric));
-        if known.unit != row.unit {
-            let (here, before) = (excerpt(row.unit.as_str()), excerpt(known.unit.as_str()));
-            let message = format!(
-                "mixed units: `{}` is in `{here}` here, and was in `{before}` before",
-                name()
-            );
-            return Err(Error::usage(message)
-                .hint("give it one unit, or give the two their own `metric` names"));
-        }
-        if known.better != row.better {
-            let message = format!(
-                "`{}` is better higher in one place and lower in another",
-                name()
-            );
-            return Err(Error::usage(message).hint("give it the same `better` everywhere"));
-        }
-        known.primary |= row.primary;
-        known.control |= row.control;
-        Ok(index as u32)
-    }
-
-    pub fn finish(self) -> IndexSet<Row> {
-        self.0.into_values().collect()
-    }
-}
-
 #[derive(Default)]
 pub struct Merged {
     source: Loaded,
@@ -141,7 +155,15 @@ pub struct Merged {
 }
 
 impl Merged {
-    pub fn add(&mut self, Loaded { mut data, settings }: Loaded) -> Result<()> {
+    pub fn add(
+        &mut self,
+        Loaded {
+            mut data,
+            settings,
+            unknown_boot,
+        }: Loaded,
+    ) -> Result<()> {
+        self.source.unknown_boot |= unknown_boot;
         let all = &mut self.source.data;
         let alike = all.variants.is_empty() || all.design == data.design;
         all.design = if alike { data.design } else { Design::Matrix };

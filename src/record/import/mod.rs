@@ -1,18 +1,30 @@
-//! From results files, tables and other tools' output to a `Dataset`. Only `files` does I/O.
+//! From results files, tables and other tools' output to a `Dataset`. Only `files` and `folder` do I/O.
 
+mod cell;
 mod content;
 mod files;
+mod folder;
+mod headings;
+mod json;
+mod label;
+mod marks;
 mod merge;
 mod number;
+mod prompts;
 #[cfg(test)]
 mod properties;
+mod rows;
 mod runs;
 mod sides;
+mod spread;
 pub mod table;
 mod text;
 mod tools;
 mod unit;
+mod wide;
+mod work;
 
 pub use content::{read, read_as, tools};
-pub use files::{load, load_sides};
+pub use files::load_host;
+pub use folder::{load, load_sides};
 pub use unit::base as base_unit;

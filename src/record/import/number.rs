@@ -18,6 +18,35 @@ pub fn printed(text: &str) -> Option<f64> {
     value.filter(|value| *value >= 0.0)
 }
 
+/// The worth of a printed number's last digit.
+pub fn step(text: &str) -> f64 {
+    let decimals = text
+        .split_once(['.', ','])
+        .map_or(0, |(_, fraction)| fraction.len());
+    0.1_f64.powi(decimals.min(30) as i32)
+}
+
+/// Seconds from `1.5`, `1m2,856s`, `1h 4m 37s`, `5:38.48` or `1:02:03`.
+pub fn clock(text: &str) -> Option<f64> {
+    let part = |text: &str| {
+        printed(Some(text.trim()).filter(|text| text.starts_with(|c: char| c.is_ascii_digit()))?)
+    };
+    if text.contains(':') {
+        return text
+            .splitn(3, ':')
+            .try_fold(0.0, |sum, text| Some(sum * 60.0 + part(text)?));
+    }
+    if !text.ends_with('s') {
+        return part(text);
+    }
+    // Each unit comes once and in this order, so that two times in a line are never added up.
+    let mut units = [('h', 3600.0), ('m', 60.0), ('s', 1.0)].into_iter();
+    let with_unit = |text: &str| {
+        units.find_map(|(unit, seconds)| Some(part(text.strip_suffix(unit)?)? * seconds))
+    };
+    text.split_inclusive(['h', 'm', 's']).map(with_unit).sum()
+}
+
 /// Divides by a whole number where it can, so that 0.96 ms is 0.00096 s to the last digit.
 pub fn scale(value: f64, scale: f64) -> f64 {
     let divisor = scale.recip().round();

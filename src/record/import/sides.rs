@@ -2,15 +2,15 @@
 
 use indexmap::IndexSet;
 
+use super::label;
 use super::merge::{Loaded, Merged, factor};
 use super::text::excerpt;
 use crate::error::{Error, Result};
 use crate::prose::list;
 use crate::record::{Code, Dataset, Design, Levels, LevelsKey, SIDE, Warning};
 
-pub fn combine(mut sides: Vec<(String, Loaded)>) -> Result<Dataset> {
+pub fn combine(mut sides: Vec<(String, Loaded)>) -> Result<Loaded> {
     let notes = drop_fixed_factors(&mut sides);
-    check_overlap(&sides)?;
     let mut merged = Merged::default();
     for (name, mut source) in sides {
         become_side(&mut source.data, &name);
@@ -18,7 +18,16 @@ pub fn combine(mut sides: Vec<(String, Loaded)>) -> Result<Dataset> {
     }
     let mut source = merged.finish();
     source.data.warnings.extend(notes);
-    Ok(source.finish())
+    Ok(source)
+}
+
+/// For sides in no order that the user chose: one called `before` is the baseline.
+pub fn combine_labelled(mut sides: Vec<(String, Loaded)>) -> Result<Loaded> {
+    if sides.len() < 2 {
+        return Ok(sides.pop().map(|(_, only)| only).unwrap_or_default());
+    }
+    sides.sort_by_key(|(name, _)| !label::is_baseline(name));
+    combine(sides)
 }
 
 /// A factor with one level a side, such as hyperfine's one command, only names that side.
@@ -67,22 +76,26 @@ fn drop_fixed_factors(sides: &mut [(String, Loaded)]) -> Vec<Warning> {
     notes
 }
 
-/// Workload, metric and levels of all that was measured.
-fn measured(data: &Dataset) -> IndexSet<(&str, &str, LevelsKey)> {
+/// Workload, metric and further levels of all that a side measured.
+fn measured<'a>(data: &'a Dataset, side: &str) -> IndexSet<(&'a str, &'a str, LevelsKey)> {
     let cells: IndexSet<(u32, u32)> = data.samples.iter().map(|s| (s.row, s.variant)).collect();
-    let named = cells.into_iter().map(|(row, variant)| {
-        let (row, variant) = (&data.rows[row as usize], &data.variants[variant as usize]);
-        (
+    let named = cells.into_iter().filter_map(|(row, variant)| {
+        let (row, levels) = (
+            &data.rows[row as usize],
+            &data.variants[variant as usize].levels,
+        );
+        let further = levels.only(|factor| factor != SIDE).key();
+        (levels.get(SIDE) == Some(side)).then_some((
             row.workload.as_str(),
             row.metric.as_str(),
-            variant.levels.key(),
-        )
+            further,
+        ))
     });
     named.collect()
 }
 
-fn check_overlap(sides: &[(String, Loaded)]) -> Result<()> {
-    let Some(((first_name, first), others)) = sides.split_first() else {
+pub fn check_overlap(data: &Dataset, names: &[String]) -> Result<()> {
+    let Some((first_name, others)) = names.split_first() else {
         return Ok(());
     };
     let describe = |cells: &IndexSet<(&str, &str, LevelsKey)>| match cells.first() {
@@ -98,9 +111,9 @@ fn check_overlap(sides: &[(String, Loaded)]) -> Result<()> {
             format!("`{name}`") + if cells.len() > 1 { " and more" } else { "" }
         }
     };
-    let before = measured(&first.data);
-    for (name, side) in others {
-        let after = measured(&side.data);
+    let before = measured(data, first_name);
+    for name in others {
+        let after = measured(data, name);
         if before.is_disjoint(&after) {
             return Err(Error::usage(format!(
                 "the sides have nothing in common: {first_name} has {}; {name} has {}",

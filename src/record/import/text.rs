@@ -1,14 +1,51 @@
 //! A tool's output as numbered lines, free of what terminals, logs and mail add to it.
 
 use std::fmt::Display;
+use std::ops::Range;
 
 use super::{number, unit};
 use crate::error::{Error, Result};
+use crate::host::HostState;
 
-/// Without colour codes, and with the no-break spaces of a web page as plain ones.
+/// Indentation, and a mail's quote marks.
+const MARGIN: [char; 3] = [' ', '\t', '>'];
+
+/// Without colour codes and a CI log's time stamps, and with a web page's no-break spaces as plain ones.
 pub fn plain(text: &str) -> String {
     let text = anstream::adapter::strip_str(text).to_string();
-    text.replace('\u{a0}', " ").replace('\u{feff}', "")
+    let text = text.replace('\u{a0}', " ").replace('\u{feff}', "");
+    if !text.contains("Z ") {
+        return text;
+    }
+    text.split_inclusive(['\n', '\r'])
+        .map(without_stamp)
+        .collect()
+}
+
+fn without_stamp(line: &str) -> &str {
+    let stamp = line.trim_start_matches(MARGIN).as_bytes().get(..11);
+    let is_stamped = matches!(stamp, Some([b'2', _, _, _, b'-', _, _, b'-', _, _, b'T']));
+    is_stamped
+        .then(|| line.split_once("Z "))
+        .flatten()
+        .map_or(line, |(_, rest)| rest)
+}
+
+/// The machine that the lines with the `wanted` numbers show.
+pub fn host(text: &str, wanted: impl Fn(usize) -> bool) -> Result<Option<HostState>> {
+    if !HostState::may_be_in(text) {
+        return Ok(None);
+    }
+    let lines = text.split(line_end(text)).zip(1..);
+    HostState::from_paste(lines.filter(|(_, number)| wanted(*number)))
+}
+
+pub fn records(text: &str, separator: u8) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes())
 }
 
 /// `line 12`, for a byte offset.
@@ -49,7 +86,7 @@ impl<'a> Places<'a> {
     }
 }
 
-fn line_end(text: &str) -> char {
+pub fn line_end(text: &str) -> char {
     if text.contains('\n') { '\n' } else { '\r' }
 }
 
@@ -68,22 +105,9 @@ pub fn lines(text: &str) -> impl Iterator<Item = TextLine<'_>> {
     parts
         .map(|(raw, number)| TextLine {
             number,
-            text: without_margin(raw),
+            text: raw.trim_start_matches(MARGIN).trim(),
         })
         .filter(|line| !line.text.is_empty())
-}
-
-/// Drops a mail's quote marks and a CI log's time stamp.
-fn without_margin(line: &str) -> &str {
-    let line = line.trim_start_matches([' ', '\t', '>']);
-    let stamped = matches!(
-        line.as_bytes().get(..11),
-        Some([b'2', _, _, _, b'-', _, _, b'-', _, _, b'T'])
-    );
-    match stamped.then(|| line.split_once("Z ")).flatten() {
-        Some((_, rest)) => rest.trim(),
-        None => line.trim(),
-    }
 }
 
 /// A line, or a part of one, that knows where it stands.
@@ -112,6 +136,24 @@ impl<'a> TextLine<'a> {
     /// What follows `label`, if the line starts with it.
     pub fn after(self, label: &str) -> Option<Self> {
         self.text.strip_prefix(label).map(|rest| self.part(rest))
+    }
+
+    /// What stands between the first `open` and the next `close`, or the line's end.
+    pub fn between(self, open: &str, close: &str) -> Option<Self> {
+        let (_, rest) = self.text.split_once(open)?;
+        Some(self.part(rest.split(close).next()?))
+    }
+
+    /// As `cells`, with CSV's quotes.
+    pub fn fields(self, separator: u8) -> Vec<String> {
+        if !self.text.contains('"') {
+            let cells = self.text.split(char::from(separator));
+            return cells.map(|cell| cell.trim().to_owned()).collect();
+        }
+        let record = records(self.text, separator).records().next();
+        let cells = record.and_then(Result::ok).unwrap_or_default();
+        let bare = |cell: &str| cell.trim().trim_matches('"').to_owned();
+        cells.iter().map(bare).collect()
     }
 
     pub fn words(self) -> impl Iterator<Item = Self> {
@@ -179,6 +221,23 @@ impl<'a> TextLine<'a> {
         self.with_unit(unit::PRINTED_TIMES)
     }
 
+    /// The seconds in the unit that this names.
+    pub fn unit_of_time(self) -> Result<f64> {
+        let name = self.text.trim_end_matches(',');
+        let unit = unit::base(name);
+        (unit.name == "s")
+            .then_some(unit.scale)
+            .ok_or_else(|| self.expected("a unit of time"))
+    }
+
+    /// For a last line, in which only the count of decimals shows that it is whole.
+    pub fn with_decimals(self, decimals: usize) -> Result<Option<f64>> {
+        match self.text.split_once(['.', ',']) {
+            Some((_, fraction)) if fraction.len() >= decimals => self.value(),
+            _ => Err(self.expected("a number with all its decimals")),
+        }
+    }
+
     pub fn expected(self, what: &str) -> Error {
         self.damaged(format_args!(
             "expected {what}, found `{}`",
@@ -199,39 +258,102 @@ impl<'a> TextLine<'a> {
     }
 }
 
+/// Lines that bear on the runs near them, such as banners and command lines.
+#[derive(Default)]
+pub struct Landmarks<'a>(Vec<TextLine<'a>>);
+
+impl<'a> Landmarks<'a> {
+    pub fn find(text: &'a str, find: impl Fn(TextLine<'a>) -> Option<TextLine<'a>>) -> Self {
+        Self(lines(text).filter_map(find).collect())
+    }
+
+    /// The lines that hold one of `signs`.
+    pub fn with(text: &'a str, signs: &[&str]) -> Self {
+        let signs = Vec::from_iter(signs.iter().filter(|sign| text.contains(**sign)));
+        let text = if signs.is_empty() { "" } else { text };
+        Self::find(text, |line| {
+            signs
+                .iter()
+                .any(|sign| line.text.contains(**sign))
+                .then_some(line)
+        })
+    }
+
+    /// The last one on this line or above it.
+    pub fn above(&self, line: usize) -> Option<TextLine<'a>> {
+        self.0[..self.0.partition_point(|mark| mark.number <= line)]
+            .last()
+            .copied()
+    }
+
+    /// The first one in these lines.
+    pub fn within(&self, lines: Range<usize>) -> Option<TextLine<'a>> {
+        let first = self
+            .0
+            .get(self.0.partition_point(|mark| mark.number < lines.start));
+        first.copied().filter(|mark| mark.number < lines.end)
+    }
+}
+
+type Field<'a> = (&'static str, TextLine<'a>);
+
 /// One run of a tool that prints `Label: value` lines.
 pub struct Section<'a> {
-    tool: &'static str,
+    pub tool: &'static str,
     pub start: TextLine<'a>,
-    fields: Vec<(&'static str, TextLine<'a>)>,
+    /// The line on which the next run starts.
+    pub end: usize,
+    fields: Vec<Field<'a>>,
 }
 
 impl<'a> Section<'a> {
     /// Splits `text` into runs. `find` gives a line's label and value; a label that comes again
-    /// starts the next run, as `opener` does.
+    /// starts the next run, as `opener` does. A label alone counts only if it is `sure`: any
+    /// other may be someone's prose.
     pub fn all(
         tool: &'static str,
         text: &'a str,
-        opener: &'static str,
-        find: impl FnMut(TextLine<'a>) -> Option<(&'static str, TextLine<'a>)>,
+        [opener, sure]: [&'static str; 2],
+        mut find: impl FnMut(TextLine<'a>) -> Option<Field<'a>>,
     ) -> impl Iterator<Item = Self> {
-        let mut found = lines(text).filter_map(find).peekable();
-        let blocks = std::iter::from_fn(move || {
-            let first = found.next()?;
-            let mut block = Self {
-                tool,
-                start: first.1,
-                fields: vec![first],
-            };
-            while let Some(field) =
-                found.next_if(|(label, _)| *label != opener && !block.has(label))
-            {
-                block.fields.push(field);
+        // The first line may be glued to the end of what a program printed before it.
+        let field = move |line: TextLine<'a>| match find(line) {
+            None if line.text.contains(opener) => Some((
+                find(line.part(&line.text[line.text.rfind(opener)?..]))?,
+                true,
+            )),
+            whole => Some((whole?, false)),
+        };
+        let mut found = lines(text).filter_map(field).peekable();
+        std::iter::from_fn(move || {
+            loop {
+                let (first, is_glued) = found.next()?;
+                let mut block = Self {
+                    tool,
+                    start: first.1,
+                    end: usize::MAX,
+                    fields: vec![first],
+                };
+                while let Some((field, _)) =
+                    found.next_if(|((label, _), _)| *label != opener && !block.has(label))
+                {
+                    block.fields.push(field);
+                }
+                block.end = found.peek().map_or(block.end, |((_, next), _)| next.number);
+                if block.fields.len() > 1 || (first.0 == sure && !is_glued) {
+                    return Some(block);
+                }
             }
-            Some(block)
-        });
-        // One label alone may be anyone's prose.
-        blocks.filter(move |block| block.fields.len() > 1 || block.has(opener))
+        })
+    }
+
+    /// The lines after its first, up to its last field.
+    pub fn body(&self) -> Range<usize> {
+        self.start.number + 1..self.fields.last().map_or(0, |(_, last)| last.number)
+    }
+
+    pub fn has_any(&self, labels: &[&str]) -> bool {
+        labels.iter().any(|label| self.has(label))
     }
 
     pub fn get(&self, label: &str) -> Option<TextLine<'a>> {

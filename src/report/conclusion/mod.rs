@@ -1,6 +1,7 @@
 //! The answer in plain sentences. No evidence is never worded as no cost.
 
 mod bills;
+mod cpu_time;
 mod phrases;
 mod variants;
 
@@ -9,7 +10,7 @@ use super::figures::{change, rough};
 use super::words::name;
 use crate::answer::analysis::{Controls, Report, Verdict};
 use crate::prose::list;
-use crate::record::{Code, Dataset, OTHER_WORK};
+use crate::record::{Code, Dataset, OTHER_WORK, Warning};
 use bills::bills;
 use phrases::MOST;
 use variants::{many_variants, one_variant};
@@ -21,6 +22,11 @@ pub fn conclusion(report: &Report, data: &Dataset) -> String {
         [group] => one_variant(group, report, data),
         _ => many_variants(report, data),
     };
+    let settings = data.warnings.iter().find_map(Warning::settings);
+    sentences.extend(settings.map(|settings| format!("The sides differ in {settings}.")));
+    if let [group] = &report.groups[..] {
+        sentences.extend(cpu_time::split_of_loss(group, report));
+    }
     match Vec::from_iter(interactions(report)) {
         none if none.is_empty() => sentences.extend(no_interaction(report)),
         clear => sentences.extend(clear),

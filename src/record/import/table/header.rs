@@ -5,20 +5,12 @@ use indexmap::IndexMap;
 
 use super::spelling::{COLUMNS, Column, Heading, trimmed};
 use crate::error::{Error, Result};
-use crate::record::import::text::{excerpt, place};
+use crate::record::import::text::{excerpt, place, records};
 
 /// How many lines of title and comments may stand above the header.
 const TITLE_LINES: usize = 200;
 const LONGEST_LINE: usize = 1 << 16;
 const MOST_FACTORS: usize = 64;
-
-pub fn records(text: &str, separator: u8) -> csv::Reader<&[u8]> {
-    csv::ReaderBuilder::new()
-        .delimiter(separator)
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(text.as_bytes())
-}
 
 pub struct Columns {
     pub separator: u8,

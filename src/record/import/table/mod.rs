@@ -1,18 +1,17 @@
 //! A table of samples: CSV with a header, as people, spreadsheets and `--format csv` write it.
 
 mod header;
-mod marks;
 mod reader;
 mod review;
 pub mod spelling;
 
 use csv::StringRecord;
 
-use super::text::place;
+use super::marks::{MarkVerdict, Marks};
+use super::text::{place, records};
 use crate::error::{Context, Error, Result};
 use crate::record::Dataset;
-use header::{Columns, records};
-use marks::{MarkVerdict, Marks};
+use header::Columns;
 use reader::TableReader;
 
 /// `None` if `text` has no header with a `value` column near its start.

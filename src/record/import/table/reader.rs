@@ -7,14 +7,16 @@ use indexmap::IndexSet;
 use serde::de::DeserializeOwned;
 
 use super::header::Columns;
-use super::marks::Marks;
 use super::review::{demote_cpu_times, spellings};
 use super::spelling::{
     About, CAVEATS, COLUMNS, Column, direction, label, origin, trimmed, yes_or_no,
 };
 use crate::error::{Context, Error, Result};
 use crate::prose::list;
-use crate::record::import::merge::{Rows, factor, renumber};
+use crate::record::import::cell::Figure;
+use crate::record::import::marks::Marks;
+use crate::record::import::merge::{factor, renumber};
+use crate::record::import::rows::Rows;
 use crate::record::import::text::excerpt;
 use crate::record::import::{number, unit};
 use crate::record::{Better, Code, Dataset, Levels, Row, Sample, Variant, Warning};
@@ -95,8 +97,19 @@ impl<'a> TableReader<'a> {
             return Ok(());
         }
         self.check_width(record)?;
-        let value = self.marks.value(cell(Column::Value), offset)?;
-        let place = self.place(record)?;
+        // A unit may follow the number, where no column gives one.
+        let has_unit = |figure: &Figure| {
+            cell(Column::Unit).is_empty()
+                && figure.clock().is_none()
+                && unit::base(figure.unit).better.is_some()
+        };
+        let figure = Some(cell(Column::Value)).filter(|text| text.ends_with(char::is_alphabetic));
+        let figure = figure.and_then(Figure::of).filter(has_unit);
+        let value = self.marks.value(
+            figure.map_or(cell(Column::Value), |figure| figure.number),
+            offset,
+        )?;
+        let place = self.place(record, figure.map(|figure| figure.unit))?;
         let round = self.round(cell(Column::Round));
         let share = |text| number::printed(text).filter(|share| *share <= 1.0);
         self.data.samples.push(Sample {
@@ -189,7 +202,7 @@ impl<'a> TableReader<'a> {
         value.bad_input(format_args!("read `{}`", COLUMNS[column as usize].1))
     }
 
-    fn place(&mut self, record: &StringRecord) -> Result<Place> {
+    fn place(&mut self, record: &StringRecord, unit: Option<&str>) -> Result<Place> {
         let header = self.header;
         let columns = ROW_COLUMNS.iter().chain(&[Column::Warnings, Column::State]);
         let factors = header.factors.values().map(|index| &record[*index]);
@@ -197,6 +210,7 @@ impl<'a> TableReader<'a> {
         for cell in columns
             .map(|column| header.raw(record, *column))
             .chain(factors)
+            .chain(unit)
         {
             self.key.push_str(cell);
             self.key.push('\0');
@@ -214,7 +228,7 @@ impl<'a> TableReader<'a> {
             );
             return Err(Error::usage(message).hint("every unknown column is a factor: name one that counts repeats `round`, and delete time stamps"));
         }
-        let (row, scale) = self.row(record)?;
+        let (row, scale) = self.row(record, unit)?;
         let variant = self.variant(record)?;
         if let Some(state) = label(header.raw(record, Column::State)) {
             let states = &mut self.data.variants[variant as usize].states;
@@ -237,9 +251,9 @@ impl<'a> TableReader<'a> {
         Ok(place)
     }
 
-    fn row(&mut self, record: &StringRecord) -> Result<(Row, f64)> {
+    fn row(&mut self, record: &StringRecord, unit: Option<&str>) -> Result<(Row, f64)> {
         let text = |column| label(self.header.raw(record, column));
-        let unit = unit::base(text(Column::Unit).unwrap_or(&self.header.unit));
+        let unit = unit::base(unit.or(text(Column::Unit)).unwrap_or(&self.header.unit));
         if unit.name.contains(char::REPLACEMENT_CHARACTER) {
             return Err(
                 Error::usage("the unit is not UTF-8 text").hint("save the table as CSV UTF-8")

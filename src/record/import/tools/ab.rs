@@ -4,8 +4,13 @@ use crate::error::Result;
 use crate::record::import::runs::Runs;
 use crate::record::import::text::{Section, labelled};
 use crate::record::import::unit::KIB;
+use crate::record::import::work;
 
 const BANNER: &str = "This is ApacheBench";
+const HOST: &str = "Server Hostname:";
+const PORT: &str = "Server Port:";
+const PATH: &str = "Document Path:";
+const KEEP_ALIVE: &str = "Keep-Alive requests:";
 const LENGTH: &str = "Document Length:";
 const CONCURRENCY: &str = "Concurrency Level:";
 const COMPLETE: &str = "Complete requests:";
@@ -20,6 +25,10 @@ const TABLE: &str = "Percentage of the requests served";
 
 const LABELS: &[&str] = &[
     BANNER,
+    HOST,
+    PORT,
+    PATH,
+    KEEP_ALIVE,
     LENGTH,
     CONCURRENCY,
     COMPLETE,
@@ -37,7 +46,7 @@ const METRICS: [&str; 5] = ["p50", "p90", "p95", "p99", "max"];
 
 pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
     let mut in_table = false;
-    let blocks = Section::all("ab", text, BANNER, |line| {
+    let blocks = Section::all("ab", text, [BANNER; 2], |line| {
         if in_table && line.starts_with_digit() {
             return labelled(line, &PERCENTILES);
         }
@@ -45,19 +54,32 @@ pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
         // The second "Time per request" is only the inverse of the rate.
         labelled(line, LABELS).filter(|(_, rest)| !rest.text.contains("across all"))
     });
-    let mut blocks = blocks.filter(|block| {
-        [BANNER, CONCURRENCY, COMPLETE, LATENCY]
-            .iter()
-            .any(|label| block.has(label))
-    });
-    blocks.try_for_each(|block| add(&block, runs))
+    let blocks = blocks.filter(|block| block.has_any(&[BANNER, CONCURRENCY, COMPLETE, LATENCY]));
+    runs.each(
+        blocks,
+        &["apr_socket_", "apr_poll", "Test aborted after"],
+        add,
+    )
 }
 
 fn add(block: &Section, runs: &mut Runs) -> Result<()> {
-    let (rate, transfer) = (block.need(RATE)?, block.need(TRANSFER)?);
     runs.start("ab", block.start);
     runs.setting("concurrency", block.get(CONCURRENCY));
-    runs.setting("document length", block.get(LENGTH));
+    runs.setting("path", block.get(PATH));
+    if let Some((host, port)) = block.get(HOST).zip(block.get(PORT)) {
+        runs.set(work::JOB, &format!("{}:{}", host.text, port.text));
+    }
+    let (rate, transfer) = (block.need(RATE)?, block.need(TRANSFER)?);
+    if block.has(CONCURRENCY) {
+        runs.set(
+            "keep-alive",
+            if block.has(KEEP_ALIVE) { "yes" } else { "no" },
+        );
+    }
+    // A dynamic page or an error page has a length of its own in each run.
+    if !block.has_any(&[CAUSES, BAD_REPLIES]) {
+        runs.setting("document length", block.get(LENGTH));
+    }
 
     // The counters overlap: after an error page came first, it is the good replies that "fail".
     let (failed, bad_replies) = (block.need(FAILED)?.count()?, block.count(BAD_REPLIES)?);

@@ -85,6 +85,7 @@ fn csv(line: TextLine, runs: &mut Runs) -> Result<bool> {
     };
     runs.start(TOOL, line);
     runs.setting("file size", Some(cells[size]));
+    runs.setting("concurrency", Some(cells[3]).filter(|_| count >= 48));
     let (rates, latencies) = cells.split_at(if count == 27 { count } else { count - 12 });
     add_rates(if count == 27 { OLD_IO } else { IO }, &rates[first..], runs)?;
     add_rates(FILES, &rates[rates.len() - 12..], runs)?;
@@ -93,7 +94,7 @@ fn csv(line: TextLine, runs: &mut Runs) -> Result<bool> {
 }
 
 fn table(text: &str, runs: &mut Runs) -> Result<()> {
-    let mut io = IO;
+    let (mut io, mut size) = (IO, None);
     let mut lines = lines(text).peekable();
     while let Some(title) = lines.next() {
         let tests = if title.text.contains("-Sequential Output-") {
@@ -138,6 +139,10 @@ fn table(text: &str, runs: &mut Runs) -> Result<()> {
             _ => return Err(row.expected("a rate and a CPU share for each test of bonnie++")),
         };
         runs.start(TOOL, row);
+        if tests == io {
+            size = words.iter().nth_back(2 * ran.len()).copied();
+        }
+        runs.setting("file size", size);
         if tests == FILES && shows_file_count(words[0], &cells) {
             runs.gap(
                 Code::Note,

@@ -74,6 +74,12 @@ fn add(run: &Preamble, header: TextLine, totals: TextLine, runs: &mut Runs) -> R
     for (name, value) in SETTINGS.into_iter().zip(run.settings) {
         runs.setting(&name.to_lowercase(), value);
     }
+    let options = [
+        ("pipeline", "--pipeline", "1"),
+        ("ratio", "--ratio", "1:10"),
+        ("payload", "-d --data-size", "32"),
+    ];
+    runs.options("memtier_benchmark", &options);
     if run.errors > 0.0 {
         runs.failed(run.errors, run.operations);
     }

@@ -1,6 +1,7 @@
 //! redis-benchmark and valkey-benchmark: the long, quiet and CSV forms, old and new.
 
 use crate::error::Result;
+use crate::record::import::prompts::CommandOption;
 use crate::record::import::runs::Runs;
 use crate::record::import::text::{TextLine, excerpt, lines};
 
@@ -16,6 +17,21 @@ const LATENCIES: [(&str, &str); 4] = [
 ];
 const CSV_COLUMNS: [&str; 6] = ["avg", "min", "p50", "p95", "p99", "max"];
 
+/// What the long form prints of its settings, before or after their values.
+const SETTINGS: [(&str, &str); 3] = [
+    ("clients", "parallel clients"),
+    ("payload", "bytes payload"),
+    ("keep-alive", "keep alive:"),
+];
+const OPTIONS: [CommandOption; 6] = [
+    ("clients", "-c", "50"),
+    ("payload", "-d", "3"),
+    ("keep-alive", "-k", "1"),
+    ("pipeline", "-P", "1"),
+    ("threads", "--threads", "0"),
+    ("keys", "-r", "1"),
+];
+
 #[derive(Default)]
 struct RedisReader<'a> {
     /// The test that the last `====== SET ======` named.
@@ -27,6 +43,8 @@ struct RedisReader<'a> {
     /// How many cells the lines have, once one of the CSV form was seen.
     csv_width: Option<usize>,
     found: bool,
+    /// In the order of `SETTINGS`.
+    settings: [Option<TextLine<'a>>; 3],
 }
 
 pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
@@ -96,12 +114,11 @@ impl<'a> RedisReader<'a> {
             self.error = Some(error);
         } else if self.is_progress(line) {
             self.open = Some(line);
-        } else if let Some(setting) = ["parallel clients", "bytes payload"]
+        } else if let Some(index) = SETTINGS
             .iter()
-            .find(|end| text.ends_with(**end))
+            .position(|(_, sign)| text.starts_with(sign) || text.ends_with(sign))
         {
-            runs.start(TOOL, line);
-            runs.setting(setting, Some(line.word(0)));
+            self.settings[index] = Some(line.after(SETTINGS[index].1).unwrap_or(line.word(0)));
         }
         Ok(())
     }
@@ -182,6 +199,10 @@ impl<'a> RedisReader<'a> {
     fn result(&mut self, test: &str, rate: TextLine, runs: &mut Runs) -> Result<()> {
         (self.open, self.found) = (None, true);
         runs.start(TOOL, rate);
+        for ((name, _), value) in SETTINGS.into_iter().zip(std::mem::take(&mut self.settings)) {
+            runs.setting(name, value);
+        }
+        runs.options("redis-benchmark valkey-benchmark", &OPTIONS);
         // Old versions go on after error replies, and never say how many there were.
         if self.error.take().is_some() {
             runs.failed(1.0, 1.0);

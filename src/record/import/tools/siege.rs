@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::error::Result;
 use crate::record::import::runs::Runs;
-use crate::record::import::text::{Section, TextLine, labelled, lines};
+use crate::record::import::text::{Landmarks, Section, TextLine, labelled, line_end, lines};
 use crate::record::import::unit::MIB;
 
 /// Transactions, successes, failures, rate, response time, throughput and longest transaction.
@@ -41,9 +41,11 @@ struct SiegeSummary<'a> {
 
 pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
     // One line for each key, however the JSON was laid out.
-    let json = text
-        .contains(JSON[0])
-        .then(|| text.replace(['{', ',', '}'], "\r") + "\n");
+    let json = text.contains(JSON[0]).then(|| {
+        text.replace(line_end(text), "\n")
+            .replace(['{', ',', '}'], "\r")
+            + "\n"
+    });
     let forms = [
         summaries(text, &TEXT, "hits")?,
         summaries(json.as_deref().unwrap_or_default(), &JSON, "")?,
@@ -57,7 +59,13 @@ pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
             error.hint("siege prints to stdout and to stderr: save both with `> FILE 2>&1`")
         );
     }
+    if forms.iter().all(Vec::is_empty) {
+        return Ok(());
+    }
     // One run may stand in several forms, and counts once.
+    let users = Landmarks::find(text, |line| {
+        line.between("** Preparing ", " concurrent users")
+    });
     let mut seen: HashMap<_, [usize; 3]> = HashMap::new();
     for (form, summaries) in forms.iter().enumerate() {
         for summary in summaries {
@@ -66,6 +74,15 @@ pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
                 .or_default();
             counts[form] += 1;
             if counts[..form].iter().all(|earlier| *earlier < counts[form]) {
+                runs.start("siege", summary.start);
+                runs.setting("users", users.above(summary.start.number));
+                runs.options(
+                    "siege",
+                    &[
+                        ("users", "-c --concurrent", "default"),
+                        ("benchmark mode", "-b --benchmark", "no"),
+                    ],
+                );
                 add(summary, runs)?;
             }
         }
@@ -78,7 +95,7 @@ fn summaries<'a>(
     labels: &'static Labels,
     unit: &str,
 ) -> Result<Vec<SiegeSummary<'a>>> {
-    let blocks = Section::all("siege", text, labels[0], |line| labelled(line, labels));
+    let blocks = Section::all("siege", text, [labels[0]; 2], |line| labelled(line, labels));
     let is_siege = |block: &Section| {
         let counted = |count: TextLine| count.starts_with_digit() && count.word(1).text == unit;
         block.get(labels[0]).is_some_and(counted) || block.has(labels[3])
@@ -127,17 +144,21 @@ fn log(text: &str) -> Result<Vec<SiegeSummary<'_>>> {
     Ok(summaries)
 }
 
+/// From 4.1.7 the text has milliseconds.
+fn seconds(time: TextLine) -> Result<Option<f64>> {
+    time.with_unit(&[("ms", 1e-3), ("secs", 1.0), ("", 1.0)])
+}
+
 fn add(summary: &SiegeSummary, runs: &mut Runs) -> Result<()> {
     let [transactions, successes, failures, rate, latency, throughput] = summary.values;
     let (transactions, failures) = (transactions.count()?, failures.count()?);
-    runs.start("siege", summary.start);
     // A 4xx reply is a transaction, and neither a success nor a failure.
     let refused = (transactions - successes.count()?).max(0.0);
     runs.failed(failures + refused, transactions + failures);
     runs.primary("rate", "1/s", rate.word(0).value()?);
-    runs.secondary("latency", "s", latency.word(0).value()?);
+    runs.secondary("latency", "s", seconds(latency)?);
     if let Some(longest) = summary.longest {
-        runs.secondary("max", "s", longest.word(0).value()?);
+        runs.secondary("max", "s", seconds(longest)?);
     }
     let scale = if throughput.text.ends_with("bytes/sec") {
         1.0

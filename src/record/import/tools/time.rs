@@ -1,9 +1,10 @@
 //! `time`, as bash, zsh, csh, GNU, BSD and BusyBox print it.
 
 use crate::error::Result;
-use crate::record::import::number;
+use crate::record::import::label;
+use crate::record::import::number::{self, clock};
 use crate::record::import::runs::Runs;
-use crate::record::import::text::{Section, TextLine, labelled, lines};
+use crate::record::import::text::{Landmarks, Section, TextLine, labelled, lines};
 use crate::record::import::unit::KIB;
 
 const METRICS: [&str; 3] = ["real", "user", "sys"];
@@ -18,7 +19,7 @@ const MEMORY: &str = "Maximum resident set size (kbytes):";
 const STATUS: &str = "Exit status:";
 
 /// What a failed command leaves above its times. A shell's own `time` says nothing.
-const FAILURES: [&str; 4] = [
+pub const FAILURES: [&str; 4] = [
     "Command exited with non-zero status",
     "Command terminated by signal",
     "command terminated abnormally",
@@ -62,16 +63,19 @@ pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
     }
     timings.sort_by_key(|timing| timing.line.number);
 
-    let failures = lines(text).filter(|line| FAILURES.iter().any(|sign| line.text.contains(sign)));
-    let mut failures = failures.peekable();
+    let (failures, mut from) = (Landmarks::with(text, &FAILURES), 0);
     for timing in timings {
-        let above =
-            std::iter::from_fn(|| failures.next_if(|line| line.number <= timing.line.number));
         runs.start("time", timing.line);
-        if above.count() > 0 || timing.failed {
+        if failures.within(from..timing.line.number + 1).is_some() || timing.failed {
             runs.failed(1.0, 1.0);
         }
-        runs.setting("command", timing.command);
+        from = timing.line.number + 1;
+        if let Some(command) = timing.command {
+            runs.set("command", command.text.trim_matches('"'));
+        } else if let Some(words) = runs.arguments("time") {
+            let command = words.into_iter().skip_while(|word| word.starts_with('-'));
+            runs.set("command", &Vec::from_iter(command).join(" "));
+        }
         let [real, user, sys] = timing.seconds;
         runs.primary("real", "s", real);
         runs.secondary("user", "s", user);
@@ -82,35 +86,19 @@ pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
     Ok(())
 }
 
-/// `1.5`, `1m2,856s`, `1h 4m 37s`, `5:38.48` or `1:02:03`.
-fn clock(text: &str) -> Option<f64> {
-    let part = |text: &str| {
-        let digits =
-            Some(text.trim()).filter(|text| text.starts_with(|c: char| c.is_ascii_digit()));
-        number::printed(digits?)
-    };
-    if text.contains(':') {
-        return text
-            .splitn(3, ':')
-            .try_fold(0.0, |sum, text| Some(sum * 60.0 + part(text)?));
-    }
-    if !text.ends_with('s') {
-        return part(text);
-    }
-    let with_unit = |text: &str| {
-        let mut units = [('h', 3600.0), ('m', 60.0), ('s', 1.0)].into_iter();
-        units.find_map(|(unit, seconds)| Some(part(text.strip_suffix(unit)?)? * seconds))
-    };
-    text.split_inclusive(['h', 'm', 's']).map(with_unit).sum()
-}
-
 /// bash, BusyBox and `time -p`.
-fn on_three_lines(text: &str) -> Result<Vec<TimeOutput<'_>>> {
-    let find = |line| {
+fn on_three_lines<'a>(text: &'a str) -> Result<Vec<TimeOutput<'a>>> {
+    let find = |line: TextLine<'a>| {
+        // `Before: real 0m1.2s`
+        let led = line
+            .text
+            .split_once(": ")
+            .filter(|(lead, _)| label::side(lead).is_some());
+        let line = led.map_or(line, |(_, rest)| line.part(rest));
         labelled(line, &METRICS)
             .filter(|(label, rest)| line.word(0).text == *label && clock(rest.text).is_some())
     };
-    let blocks: Vec<Section> = Section::all("time", text, "real", find).collect();
+    let blocks: Vec<Section> = Section::all("time", text, ["real"; 2], find).collect();
     // As `grep real` leaves them.
     let only_real = blocks.len() > 1
         && blocks
@@ -134,7 +122,7 @@ fn verbose(text: &str) -> Result<Vec<TimeOutput<'_>>> {
     let find =
         |line| labelled(line, &[COMMAND, MEMORY, STATUS]).or_else(|| labelled(line, &VERBOSE));
     let mut timings = Vec::new();
-    for block in Section::all("time", text, COMMAND, find) {
+    for block in Section::all("time", text, [COMMAND; 2], find) {
         let mut seconds = [None; 3];
         for (seconds, label) in seconds.iter_mut().zip(VERBOSE) {
             let time = block.need(label)?;
@@ -170,7 +158,7 @@ fn on_one_line(line: TextLine<'_>) -> Result<Option<TimeOutput<'_>>> {
                 _,
                 [real, "real", user, "user", sys, "sys", ..]
                 | ["real", real, "user", user, "sys", sys, ..],
-            ) => TimeOutput::new(line, [real, user, sys]),
+            ) if real.contains(char::is_numeric) => TimeOutput::new(line, [real, user, sys]),
             (_, [user, "user", sys, "system", _, "cpu", real, "total", ..]) => {
                 let command = line
                     .text

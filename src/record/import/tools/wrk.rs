@@ -4,6 +4,7 @@ use crate::error::Result;
 use crate::record::import::runs::Runs;
 use crate::record::import::text::{Section, TextLine, labelled};
 use crate::record::import::unit::{GIB, KIB, MIB, TIB};
+use crate::record::import::work;
 
 const OPENER: &str = "Running";
 const LOAD: &str = "threads and connections";
@@ -39,13 +40,9 @@ pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
         previous = field.0;
         Some(field).filter(|(label, _)| !label.is_empty())
     };
-    let is_wrk = |block: &Section| {
-        [OPENER, STATS, REQUESTS, TRANSFER]
-            .iter()
-            .any(|label| block.has(label))
-    };
-    let mut blocks = Section::all("wrk", text, OPENER, find).filter(is_wrk);
-    blocks.try_for_each(|block| add(&block, runs))
+    let blocks = Section::all("wrk", text, [OPENER; 2], find);
+    let blocks = blocks.filter(|block| block.has_any(&[OPENER, STATS, REQUESTS, TRANSFER]));
+    runs.each(blocks, &["unable to connect to "], add)
 }
 
 /// An empty label ends a section and is no field.
@@ -90,13 +87,26 @@ fn field<'a>(line: TextLine<'a>, previous: &str) -> Option<(&'static str, TextLi
 }
 
 fn add(block: &Section, runs: &mut Runs) -> Result<()> {
-    let (rate, transfer) = (block.need(RATE)?, block.need(TRANSFER)?);
     let histogram = block
         .get(DISTRIBUTION)
         .is_some_and(|rest| rest.text.contains("HdrHistogram"));
     let is_wrk2 = runs.asked == Some("wrk2") || histogram || block.has(CALIBRATION);
     runs.start(if is_wrk2 { "wrk2" } else { "wrk" }, block.start);
-    runs.setting("load", block.get(LOAD));
+    runs.setting("connections", block.get(LOAD).map(|load| load.word(3)));
+    runs.setting("threads", block.get(LOAD).map(|load| load.word(0)));
+    if let Some(url) = block.get(OPENER).and_then(|line| line.between("://", " ")) {
+        let (server, path) = url.text.split_once('/').unwrap_or((url.text, ""));
+        runs.set("path", &format!("/{path}"));
+        runs.set(work::JOB, server);
+    }
+    runs.options(
+        "wrk wrk2",
+        &[
+            ("rate", "-R --rate", "unlimited"),
+            ("script", "-s --script", "none"),
+        ],
+    );
+    let (rate, transfer) = (block.need(RATE)?, block.need(TRANSFER)?);
 
     let counters = block
         .get(SOCKET_ERRORS)

@@ -28,6 +28,7 @@ pub enum MarkVerdict {
 }
 
 impl Marks {
+    /// `offset` is any number by which the caller finds the cell again.
     pub fn value(&mut self, cell: &str, offset: usize) -> Result<f64> {
         match number::typed(cell) {
             Some(Typed::Sure { value, decimal, grouping }) => {
@@ -50,6 +51,15 @@ impl Marks {
             None => Err(Error::usage(format!("the value `{}` is not a finite number", excerpt(cell)))
                 .hint("write a bare number, with its unit in a `unit` column; delete the line if nothing was measured")),
         }
+    }
+
+    /// One person typed the whole table: where one mark is decimal, the other groups thousands.
+    pub fn of_one_writer(mut self) -> Self {
+        let decimal = self.uses.each_ref().map(|mark| mark.decimal);
+        for (own, other_is_decimal) in self.uses.iter_mut().zip([decimal[1], decimal[0]]) {
+            own.grouping |= other_is_decimal && !own.decimal;
+        }
+        self
     }
 
     pub fn reading(&self, separator: u8) -> MarkVerdict {
