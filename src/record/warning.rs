@@ -80,8 +80,8 @@ impl Code {
 
     /// Each takes the verdict from the rows that it touches, unless it is trusted. The gravest first.
     pub const DOUBTS: [Self; 6] = [
-        Self::WorkDiffers,
         Self::OutOfReach,
+        Self::WorkDiffers,
         Self::LeftRunning,
         Self::LostRounds,
         Self::CarryOver,

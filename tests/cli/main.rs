@@ -24,6 +24,7 @@ mod reboot;
 mod report;
 mod restore;
 mod run;
+mod same_work;
 mod servers;
 mod ssh;
 mod sshd;

@@ -29,6 +29,8 @@ pub struct Outsider {
     pub channel: &'static str,
     /// Empty if it could not be found.
     pub pids: Vec<u32>,
+    /// It is only known to be among those.
+    pub is_guess: bool,
     /// The share of the time in which all our processes slept, with this channel open.
     pub waited: f64,
 }
@@ -105,12 +107,16 @@ impl Sightings {
         let is_ours = |pid: &u32| self.members.contains(pid) || *pid == std::process::id();
         let outsider = |(channel, waited): (&Channel, &Duration)| {
             let inside = self.channels.hold_both_ends(channel);
+            let mut is_guess = false;
             let mut pids = match channel {
                 Channel::Unix(pid) if is_ours(pid) => return None,
                 Channel::Port { .. } if inside => return None,
                 Channel::Unix(pid) => vec![*pid],
                 Channel::Port { listener, user } => match holders(listener) {
-                    none if none.is_empty() => hidden_processes_of(*user),
+                    none if none.is_empty() => {
+                        is_guess = true;
+                        hidden_processes_of(*user)
+                    }
                     some => some,
                 },
                 Channel::Fifo(path) => holders(path),
@@ -121,6 +127,7 @@ impl Sightings {
             (!inside || !pids.is_empty()).then(|| Outsider {
                 channel: channel.name(),
                 pids,
+                is_guess,
                 waited: waited.div_duration_f64(total),
             })
         };
@@ -145,11 +152,15 @@ fn waits(members: &[u32]) -> Option<Vec<Channel>> {
     Some(waits)
 }
 
-/// Where another user's files may not be seen, one of these holds that user's socket. Root has too
-/// many to tell.
+/// Where another user's files may not be seen, one of these holds that user's socket.
 fn hidden_processes_of(user: u32) -> Vec<u32> {
     let owner = |pid: &u32| std::fs::metadata(format!("/proc/{pid}")).map(|folder| folder.uid());
     let hidden = |pid: &u32| std::fs::read_dir(format!("/proc/{pid}/fd")).is_err();
-    let theirs = |pid: &u32| user != 0 && owner(pid).is_ok_and(|owner| owner == user);
-    ids("/proc").filter(theirs).filter(hidden).collect()
+    let theirs = |pid: &u32| owner(pid).is_ok_and(|owner| owner == user);
+    let is_program = |pid: &u32| Stat::read(*pid).is_ok_and(|stat| stat.resident_pages > 0.0);
+    ids("/proc")
+        .filter(theirs)
+        .filter(hidden)
+        .filter(is_program)
+        .collect()
 }

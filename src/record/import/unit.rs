@@ -43,6 +43,15 @@ const RATES: &[&str] = &[
     "rps", "rpm", "tps", "qps", "fps", "pps", "bps", "iops", "flops", "mips", "hz",
 ];
 
+/// Starts of the words for what nobody wants more of, as a count or in a second.
+const MISHAPS: &str = "err fail timeout timedout drop lost loss retr misses missed reject refus abort deadlock stall evict \
+    reset crash oom exception throttl overrun overflow collision conflict rollback 4xx 5xx";
+
+/// These start as one of those does, and are none.
+const NO_MISHAPS: &[&str] = &[
+    "retriev", "lossless", "lossy", "dropbear", "dropbox", "failover",
+];
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Conversion {
     pub name: String,
@@ -50,6 +59,23 @@ pub struct Conversion {
     pub scale: f64,
     /// Where the unit shows it.
     pub better: Option<Better>,
+}
+
+impl Conversion {
+    /// For a metric of this name. Most rates are better higher, but not one of errors.
+    pub fn better_for(&self, metric: &str) -> Option<Better> {
+        let text = format!("{metric} {}", self.name).to_lowercase();
+        let words = Vec::from_iter(text.split(|c: char| !c.is_alphanumeric()));
+        let is_mishap = |word: &&str| {
+            let starts = |start: &str| word.starts_with(start);
+            MISHAPS.split(' ').any(starts) && !NO_MISHAPS.iter().copied().any(starts)
+        };
+        let is_denial = |word: &&str| ["no", "non", "zero", "without", "free"].contains(word);
+        match words.iter().any(is_mishap) && !words.iter().any(is_denial) {
+            true => Some(Better::Lower),
+            false => self.better,
+        }
+    }
 }
 
 pub fn base(unit: &str) -> Conversion {
@@ -99,6 +125,22 @@ fn amount(word: &str) -> Option<(&'static str, f64)> {
 mod tests {
     use super::*;
     use Better::{Higher, Lower};
+
+    #[test]
+    fn a_rate_of_mishaps_is_better_lower() {
+        for (metric, unit, better) in [
+            ("errors", "1/s", Lower),
+            ("Failed requests", "req/s", Lower),
+            ("tcp_retransmits", "1/s", Lower),
+            ("http-5xx", "count", Lower),
+            ("value", "timeouts/s", Lower),
+            ("requests", "1/s", Higher),
+            ("error-free requests", "1/s", Higher),
+            ("retrievals", "1/s", Higher),
+        ] {
+            assert_eq!(base(unit).better_for(metric), Some(better), "{metric}");
+        }
+    }
 
     #[test]
     fn units_become_base_units_or_stay_the_sources_own() {

@@ -21,6 +21,8 @@ pub const FACTOR: ProcessFactor = ProcessFactor {
     preloads: |setting| preloaded(setting).is_some(),
     read_back,
     dropped_by,
+    how_dropped: "A wrapper such as `env -i` or `sudo` drops LD_PRELOAD: leave it out. A program that is static, \
+        set-uid or linked to an allocator of its own ignores it: use a plain, dynamically linked build.",
     ..SWITCH
 };
 

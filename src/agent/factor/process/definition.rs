@@ -30,6 +30,8 @@ pub struct ProcessFactor {
     pub(super) read_back: fn(Assignment, &Subject) -> Result<String>,
     /// Whether a living descendant is known to have dropped the level.
     pub(super) dropped_by: fn(Assignment, u32) -> bool,
+    /// How that comes about, and what to do about it.
+    pub how_dropped: &'static str,
 }
 
 pub type Filters = Vec<Vec<libc::sock_filter>>;
@@ -58,6 +60,7 @@ pub const SWITCH: ProcessFactor = ProcessFactor {
     preloads: |_| false,
     read_back: |_, _| Ok(String::new()),
     dropped_by: |_, _| false,
+    how_dropped: "The program sets this for itself: turn that off in its own settings.",
 };
 
 #[derive(Clone, Copy)]

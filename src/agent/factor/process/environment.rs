@@ -16,6 +16,8 @@ pub const FACTOR: ProcessFactor = ProcessFactor {
     arrange,
     read_back,
     dropped_by: |setting, pid| lacks(pid, variable(setting), setting.level),
+    how_dropped: "A wrapper such as `env -i` or `sudo` drops the variable, or a script sets it again: leave that \
+        out, or have it pass the value on.",
     ..SWITCH
 };
 

@@ -96,7 +96,7 @@ fn compile(workload: &str, pattern: &Pattern) -> Result<(Row, f64, Regex)> {
     }
     let unit = import::base_unit(pattern.unit.as_deref().unwrap_or("count"));
     let row = Row::new(workload, &pattern.name, &unit.name).primary();
-    let better = pattern.better.or(unit.better).ok_or_else(|| {
+    let better = pattern.better.or(unit.better_for(name)).ok_or_else(|| {
         let message = format!("the unit of metric {name} does not say which way is better");
         Error::usage(message).hint("give it a unit such as ms or 1/s, or say `higher` or `lower`")
     })?;

@@ -133,6 +133,12 @@ pub fn run(mut command: Command, treatment: &Treatment, launch: Launch) -> Resul
     });
     let (reaped, io) = process::transfers_reaped(|| reap(&child));
     let (status, usage) = reaped?;
+    let io = io.map(|io| Transfers {
+        // The stamps were ours.
+        written: io.written.saturating_sub(size_of::<[f64; 3]>() as u64),
+        writes: io.writes.saturating_sub(2),
+        ..io
+    });
     let Spent { user, system, .. } = Spent::from(&usage);
     // The set-up was nearly all kernel time, but the kernel splits time by sampling.
     let from_sys = set_up.min(system);

@@ -81,7 +81,8 @@ impl Wrappers {
     }
 }
 
-/// What an empty program gains under `preloading`, and what it then takes.
+/// The CPU time that an empty program gains under `preloading`, and what it then takes. Loading is
+/// all CPU time, which other load does not stretch.
 fn time_empty_program(preloading: &Treatment) -> Option<(f64, f64)> {
     let program = process::find("true", "coreutils").ok()?;
     let launch = timed::Launch {
@@ -89,12 +90,8 @@ fn time_empty_program(preloading: &Treatment) -> Option<(f64, f64)> {
         ..timed::Launch::default()
     };
     let time = |treatment| {
-        Some(
-            timed::run(process::command(&program), treatment, launch)
-                .ok()?
-                .timing
-                .real,
-        )
+        let exited = timed::run(process::command(&program), treatment, launch).ok()?;
+        Some(exited.timing.user + exited.timing.sys)
     };
     let plain = Treatment::default();
     let pairs = (0..TRIES).map(|_| time(preloading).zip(time(&plain)));

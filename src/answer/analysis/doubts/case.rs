@@ -3,7 +3,7 @@
 use crate::answer::analysis::cells::Cell;
 use crate::answer::analysis::contrast::Contrast;
 use crate::answer::analysis::pairs::Pair;
-use crate::record::{Dataset, Row};
+use crate::record::{Dataset, Row, Work};
 
 /// One row under two variants, before it has a verdict.
 pub struct Case<'a> {
@@ -20,6 +20,13 @@ impl Case<'_> {
     /// The baseline and the other variant, as a message names them.
     pub fn names(&self) -> [String; 2] {
         self.pair.names(self.data)
+    }
+
+    /// The signs of what the row's workload did on each side, round by round.
+    pub fn work(&self) -> [&[Work]; 2] {
+        let of = |variant: usize| self.data.variants[variant].work.get(&self.row.workload);
+        [self.pair.baseline, self.pair.other]
+            .map(|variant| of(variant).map_or(&[][..], Vec::as_slice))
     }
 
     /// The row, as a message names it.

@@ -5,8 +5,11 @@
 
 mod carry_over;
 mod case;
+mod left_running;
 mod lost_rounds;
+mod out_of_reach;
 mod rare_cost;
+mod work_differs;
 
 use std::collections::HashMap;
 
@@ -31,6 +34,9 @@ enum Extent {
 
 #[rustfmt::skip]
 const CHECKS: &[(Code, Extent, Check)] = &[
+    (Code::OutOfReach, Extent::Workload, out_of_reach::check),
+    (Code::WorkDiffers, Extent::Workload, work_differs::check),
+    (Code::LeftRunning, Extent::Workload, left_running::check),
     (Code::LostRounds, Extent::Row, lost_rounds::check),
     (Code::CarryOver, Extent::Workload, carry_over::check),
     (Code::RareCost, Extent::Row, rare_cost::check),

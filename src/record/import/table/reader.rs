@@ -265,7 +265,7 @@ impl<'a> TableReader<'a> {
         let workload = text(Column::Workload).unwrap_or("table");
         let metric = text(Column::Metric).unwrap_or("value");
         let better = self.parse(record, Column::Better, "`higher` or `lower`", direction)?;
-        let better = better.or(unit.better).unwrap_or_else(|| {
+        let better = better.or(unit.better_for(metric)).unwrap_or_else(|| {
             self.guessed.insert(format!("{workload} {metric}"));
             Better::Lower
         });

@@ -5,6 +5,9 @@ use crate::record::Outside;
 
 const MOST: usize = 8;
 
+/// A run that mostly sleeps counts as this busy, so that a server's trifle is not most of its work.
+const LEAST_BUSY: f64 = 0.2;
+
 /// Those that audits have found on this machine.
 #[derive(Default)]
 pub struct Outsiders(Vec<Outsider>);
@@ -52,13 +55,21 @@ impl Outsiders {
             .zip(before)
             .map(|(now, before)| (now - before).max(0.0));
         let (used, outsider) = used.zip(&self.0).max_by(|a, b| a.0.total_cmp(&b.0))?;
-        Some(describe(outsider, used / (used + own).max(real)))
+        Some(describe(
+            outsider,
+            used / (used + own).max(LEAST_BUSY * real),
+        ))
     }
 }
 
 fn describe(outsider: &Outsider, share: f64) -> Outside {
+    let name = |pid: &u32| Some(Stat::read(*pid).ok()?.name);
     Outside {
-        program: (outsider.pids.iter()).find_map(|pid| Some(Stat::read(*pid).ok()?.name)),
+        program: outsider
+            .pids
+            .iter()
+            .find_map(name)
+            .filter(|_| !outsider.is_guess),
         channel: outsider.channel.to_owned(),
         share: share as f32,
     }
