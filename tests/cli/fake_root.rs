@@ -103,7 +103,7 @@ impl FakeRoot {
         let script = format!(
             "cd {at}; grep -qF '{first}' root/{file} || {{ echo state 2; exit; }}\n\
              echo >>visits\n\
-             while [ -e hold ] && [ $(wc -l <visits) -gt 3 ]; do touch held; sleep 0.1; done\n\
+             while [ -e hold ] && [ $(wc -l <visits) -gt 4 ]; do touch held; sleep 0.1; done\n\
              echo state 1"
         );
         self.sandbox.write("probe.sh", script);
