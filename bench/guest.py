@@ -112,7 +112,7 @@ def ready() -> None:
     with scratch() as folder:
         sides = {
             "bare": (bare_guest(folder), ""),
-            "spectax": ([binary(), "agent"], json.dumps({"BootGuest": order}) + "\n"),
+            "spectax": ([binary(), "agent"], json.dumps({"BootGuest": {"order": order}}) + "\n"),
         }
         times: dict[str, list[float]] = {side: [] for side in sides}
         for boot in range(BOOTS + 1):

@@ -1,4 +1,4 @@
-"""The built-in workloads beside their peers, all of `micro`, and the bill in an emulated guest."""
+"""The built-in workloads beside their peers, and all of `micro`."""
 
 import os
 import re
@@ -6,7 +6,7 @@ import shutil
 import statistics
 from collections.abc import Callable
 
-from bench.common import comparison, figure, half_width, kernel, output, run, scratch
+from bench.common import comparison, figure, half_width, output, run, scratch
 
 CPU = str(max(os.sched_getaffinity(0)))
 Figures = dict[str, float]
@@ -62,23 +62,4 @@ def micro() -> None:
     figure("its widest half-width", f"{max(widths):.2%}")
 
 
-def breakdown() -> None:
-    guest = ["--vm", "--accel", "tcg", "--kernel", kernel()]
-    report, seconds = run("--breakdown", "-w", "quick", *guest)
-    figure("--breakdown -w quick in an emulated guest", f"{seconds:.0f} s", "at most 300 s")
-    added = {
-        frozenset(row["baseline"]["levels"].items() - row["other"]["levels"].items()): (
-            row["other"]["value"] - row["baseline"]["value"]
-        )
-        for row in report["comparisons"]
-        if row["workload"] == "syscall"
-    }
-
-    def cost(word: str) -> float:
-        return float(next(cost for off, cost in added.items() if word in str(sorted(off))))
-
-    share = cost("pti") / cost("mitigations")
-    figure("PTI's share of what mitigations add to syscall", f"{share:.0%}", "most")
-
-
-PARTS = [syscall, pipe, per_character, micro, breakdown]
+PARTS = [syscall, pipe, per_character, micro]

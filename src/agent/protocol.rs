@@ -29,7 +29,7 @@ macro_rules! calls {
         #[derive(Debug, Serialize, Deserialize)]
         pub enum Request {
             $($name($name),)*
-            /// No call: what came of the job in `Reply::Ask`.
+            /// No call: what came of the job in `Reply::Ask`, or the turn for `Reply::Turn`.
             Helped(Result<Value>),
         }
         $(
@@ -56,16 +56,20 @@ calls! {
     Locate -> Whereabouts;
     /// Fails if the workload cannot run here.
     CheckWorkload { workload: Spec } -> ();
-    /// `remote` lists the roles that have machines of their own.
-    Measure { workload: Spec, visit: Visit, remote: Vec<Role> } -> Measured;
+    /// `remote` lists the roles that have machines of their own. `in_turns`: other guests share the CPUs.
+    Measure { workload: Spec, visit: Visit, remote: Vec<Role>, in_turns: bool } -> Measured;
     /// Runs the workloads' cleanup lines. An agent that is not asked runs them as it ends.
     Finish -> ();
     /// A job of the workload's own for the machine of another role.
     Assist { workload: Spec, job: Value } -> Value;
     /// QEMU's command line, if this machine has what the boot takes.
     DescribeGuest { order: GuestBoot } -> String;
+    /// How many such guests this machine has the memory and the disk for.
+    RoomForGuests { order: GuestBoot } -> usize;
     /// From then on, the agent in the guest answers.
     BootGuest { order: GuestBoot } -> Launch;
+    /// Keeps the guest off the CPU until the next request. Its host answers.
+    HoldGuest -> ();
 
     ListPending -> Pending;
     /// The processes to end and the folders to remove that this user's killed agents have left.
@@ -113,6 +117,8 @@ pub enum Reply {
         role: Option<Role>,
         job: Value,
     },
+    /// In the middle of `Measure`: it has come so far, and waits for its turn.
+    Turn(f64),
 }
 
 /// A request or a reply as it is sent.

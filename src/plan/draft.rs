@@ -210,7 +210,7 @@ impl Draft {
         let (workloads, companions) =
             workloads::complete(self.workloads, &self.factors).map_err(explain)?;
         warnings.extend(notes);
-        Ok(Experiment {
+        let mut experiment = Experiment {
             variants,
             targets: self.targets,
             options: self.options,
@@ -221,7 +221,10 @@ impl Draft {
             // Small enough to type again.
             seed: self.seed.unwrap_or_else(|| crate::random::number() >> 32),
             warnings,
-        })
+            guests_take_turns: false,
+        };
+        experiment.guests_take_turns = experiment.guests_can_take_turns();
+        Ok(experiment)
     }
 
     fn check_factors(&self) -> Result<()> {

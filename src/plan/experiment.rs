@@ -25,6 +25,9 @@ pub struct Experiment {
     pub seed: u64,
     /// What was left out, and how to measure it.
     pub warnings: Vec<Warning>,
+    /// A round's guests run side by side. The first release booted them one after the other.
+    #[serde(default)]
+    pub guests_take_turns: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -79,6 +82,16 @@ impl Experiment {
     /// Whether each round takes boots, of a guest or of a machine.
     pub fn boots(&self) -> bool {
         self.factors.iter().any(Factor::boots)
+    }
+
+    /// Whether a round has several guests that need nothing outside themselves: a client or a
+    /// backend on another machine serves one at a time.
+    pub fn guests_can_take_turns(&self) -> bool {
+        let of_guest = |factor: &Factor| matches!(factor.kind(), Kind::Boot(_));
+        let varied = |factor: &Factor| of_guest(factor) && factor.levels.len() > 1;
+        self.targets.vm.is_some()
+            && self.targets.roles.is_empty()
+            && self.factors.iter().any(varied)
     }
 
     /// The workloads before whose runs the caches are dropped.

@@ -39,6 +39,10 @@ impl Experiment {
             let cpus = Vec::from_iter(cpus.iter().map(usize::to_string));
             all.insert("the CPU list of --pin".to_owned(), cpus.join(","));
         }
+        if self.guests_take_turns {
+            let method = Method::SideBySide.name();
+            all.insert(Method::OF_GUESTS.to_owned(), method.to_owned());
+        }
         for spec in &self.workloads {
             for setting in spec.settings() {
                 let value = match spec.option(setting.key) {

@@ -1,4 +1,4 @@
-/// How a server's variants are measured. Values of one method do not compare with the other's.
+/// How a server's variants, or a round's guests, are measured. Values of one method do not compare with the other's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Method {
@@ -9,6 +9,9 @@ pub enum Method {
 }
 
 impl Method {
+    /// The guests' method, among the settings in a results file.
+    pub const OF_GUESTS: &str = "the guests' method";
+
     pub fn name(self) -> &'static str {
         self.into()
     }

@@ -2,17 +2,21 @@
 
 use std::time::Instant;
 
-use super::agent::Booted;
+use super::agent::{Agent, Booted};
 use super::controller::Controller;
 use super::ended::Flow;
 use crate::agent::factor::HOST_PREFIX;
 use crate::agent::factor::boot::{self, BootPlan};
 use crate::agent::guest::{Accel, GuestBoot};
-use crate::agent::protocol::{BootGuest, DescribeGuest};
+use crate::agent::protocol::{BootGuest, DescribeGuest, HoldGuest, RoomForGuests};
 use crate::agent::workload::Needs;
 use crate::host::HostState;
-use crate::plan::{Machine, Options, Targets};
+use crate::plan::schedule::{self, Batch};
+use crate::plan::{Experiment, Machine, Options, Targets};
 use crate::record::{Code, Levels, Warning};
+
+/// More would wait too long for their turns, and boot no sooner.
+const MOST_GUESTS: usize = 16;
 
 pub struct Guests {
     controller: Controller,
@@ -20,7 +24,10 @@ pub struct Guests {
     /// All that the boots share. The first settles the accelerator, or they could not be compared.
     pub order: GuestBoot,
     pub emulated: Option<Warning>,
-    current: Option<Booted>,
+    /// Each with its boot factors.
+    running: Vec<(Levels, Booted)>,
+    /// How many may run at once.
+    pub room: usize,
     /// The state that each of the host's levels booted into.
     host_boots: Vec<(Levels, HostState)>,
 }
@@ -40,13 +47,44 @@ impl Guests {
                 boot_timeout: options.boot_timeout,
                 plan: BootPlan::default(),
                 card: None,
+                side_by_side: false,
             },
             controller: controller.clone(),
             machine: targets.on.clone(),
             emulated: None,
-            current: None,
+            running: Vec::new(),
+            room: 1,
             host_boots: Vec::new(),
         })
+    }
+
+    /// Settles how many run at once. The warning says why that is not all.
+    pub fn find_room(
+        &mut self,
+        experiment: &Experiment,
+        host: &mut Agent,
+    ) -> Flow<Option<Warning>> {
+        if experiment.guests_take_turns {
+            self.order.side_by_side = true;
+            let order = self.order.clone();
+            self.room = host.call(RoomForGuests { order })?.clamp(1, MOST_GUESTS);
+        }
+        let batches = schedule::batches(experiment, 0);
+        if schedule::guests(schedule::together(&batches, usize::MAX)).len() <= self.room {
+            return Ok(None);
+        }
+        let why = match self.room {
+            _ if !experiment.targets.roles.is_empty() => "a client or backend runs outside them",
+            _ if !experiment.guests_take_turns => "the run began that way",
+            MOST_GUESTS => "there are so many",
+            _ => "memory, or the space in TMPDIR, was too short for all at once",
+        };
+        let how = match self.room {
+            1 => "one after the other".to_owned(),
+            room => format!("at most {room} at once"),
+        };
+        let message = format!("Guests ran {how}, which widens the intervals, because {why}.");
+        Ok(Some(Warning::new(Code::Sequential, message)))
     }
 
     /// Checks that the machine has what the boot takes, and returns QEMU's command line.
@@ -55,34 +93,62 @@ impl Guests {
         (self.controller.connect(&self.machine)?).call(DescribeGuest { order })
     }
 
-    /// The guest that runs, or else a new one.
-    pub fn enter(&mut self, plan: &BootPlan, deadline: Option<Instant>) -> Flow<&Booted> {
-        if let Some(guest) = self.current.take() {
-            return Ok(self.current.insert(guest));
+    /// Ends every guest but those with these boot factors, and boots the missing ones at once.
+    pub fn keep(&mut self, wanted: &[&Levels], deadline: Option<Instant>) -> Flow<()> {
+        self.running.retain(|(levels, _)| wanted.contains(&levels));
+        let mut booting = Vec::new();
+        for &levels in wanted {
+            if self.get(levels).is_none() {
+                let order = self.order_for(&BootPlan::new(levels)?);
+                let mut agent = self.controller.connect(&self.machine)?;
+                agent.send(BootGuest { order })?;
+                booting.push((levels.clone(), agent));
+            }
+            if self.order.settings.accel.is_none() {
+                self.await_boots(std::mem::take(&mut booting), deadline)?;
+            }
         }
-        let (mut agent, order) = (
-            self.controller.connect(&self.machine)?,
-            self.order_for(plan),
-        );
-        let launch = agent.call_by(BootGuest { order }, deadline)?;
-        self.order.settings.accel = Some(launch.accel);
-        if launch.accel == Accel::Tcg && self.emulated.is_none() {
-            let why = launch.no_kvm.as_deref().unwrap_or("as asked");
-            let message = format!(
-                "The guest ran under software emulation ({why}). These are the emulator's \
-                 costs, not this hardware's."
-            );
-            self.emulated = Some(Warning::new(Code::Emulated, message));
-        }
-        Ok(self.current.insert(Booted::new(agent)?))
+        self.await_boots(booting, deadline)
     }
 
-    pub fn current(guests: &mut Option<Self>) -> Option<&mut Booted> {
-        guests.as_mut()?.current.as_mut()
+    fn await_boots(&mut self, booting: Vec<(Levels, Agent)>, until: Option<Instant>) -> Flow<()> {
+        for (levels, mut agent) in booting {
+            let launch = Agent::answer::<BootGuest>(agent.receive(until)?)?;
+            self.order.settings.accel = Some(launch.accel);
+            if launch.accel == Accel::Tcg && self.emulated.is_none() {
+                let why = launch.no_kvm.as_deref().unwrap_or("as asked");
+                let message = format!(
+                    "The guest ran under software emulation ({why}). These are the emulator's \
+                     costs, not this hardware's."
+                );
+                self.emulated = Some(Warning::new(Code::Emulated, message));
+            }
+            self.running.push((levels, Booted::new(agent)?));
+        }
+        Ok(())
     }
 
-    pub fn end(&mut self) {
-        self.current = None;
+    pub fn get(&mut self, levels: &Levels) -> Option<&mut Booted> {
+        let found = self.running.iter_mut().find(|(own, _)| own == levels);
+        found.map(|(_, guest)| guest)
+    }
+
+    pub fn all(&mut self) -> impl Iterator<Item = &mut Booted> {
+        self.running.iter_mut().map(|(_, guest)| guest)
+    }
+
+    /// The agents of the guests that these batches run in, in their order. The others are held.
+    pub fn agents(&mut self, batches: &[&Batch]) -> Flow<Vec<&mut Agent>> {
+        let mut agents = Vec::new();
+        for (levels, guest) in &mut self.running {
+            let runs_in = |batch: &&Batch| batch.guest.as_ref() == Some(levels);
+            match batches.iter().position(runs_in) {
+                Some(place) => agents.push((place, &mut guest.agent)),
+                None => guest.agent.call(HoldGuest {})?,
+            }
+        }
+        agents.sort_by_key(|(place, _)| *place);
+        Ok(agents.into_iter().map(|(_, agent)| agent).collect())
     }
 
     /// The results file knows only the guests' states, so the host's boots are judged here.

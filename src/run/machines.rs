@@ -14,7 +14,7 @@ use super::reboots::{RebootState, Reboots};
 use super::recorder::Proven;
 use super::saved::RunFiles;
 use super::switches::Switches;
-use super::visit::{self, Cut, Wait};
+use super::visit::{Cut, Visits, Wait};
 use crate::agent::factor::boot::{self, BootPlan};
 use crate::agent::guest::NetworkCard;
 use crate::agent::protocol::{Assist, CheckWorkload, Finish, Locate, Measure, Measured};
@@ -23,7 +23,7 @@ use crate::error::{Error, ErrorKind};
 use crate::host::HostState;
 use crate::plan::schedule::{self, Batch};
 use crate::plan::{Draft, Experiment, Targets};
-use crate::record::{Code, Proof, Warning};
+use crate::record::{Code, Levels, Proof, Warning};
 
 pub struct Machines {
     controller: Controller,
@@ -33,8 +33,8 @@ pub struct Machines {
     peers: BTreeMap<Role, Agent>,
     reboots: Option<Reboots>,
     switches: Switches,
-    /// The batch that was entered last, and its round.
-    entered: Option<(Batch, u32)>,
+    /// The machine's boot factors when it was last booted, and that round.
+    entered: Option<(Levels, u32)>,
     pub obstacles: Obstacles,
 }
 
@@ -43,16 +43,23 @@ pub struct Machines {
 pub struct Obstacles {
     /// The workloads that cannot run here, by index, and why.
     pub unsupported: Vec<(usize, Error)>,
-    pub left_changed: Vec<Warning>,
+    pub warnings: Vec<Warning>,
 }
 
 /// The state of a default boot of the machine or guest that would do the work.
 pub fn survey(draft: &Draft, controller: &Controller) -> Flow<HostState> {
     let (targets, options) = (&draft.targets, &draft.options);
-    match Guests::new(targets, options, Needs::default(), controller) {
-        Some(mut guests) => Ok(guests.enter(&BootPlan::default(), None)?.host.clone()),
-        None => Ok(controller.inspect(&targets.on)?.host),
+    let (mut guests, default) = (
+        Guests::new(targets, options, Needs::default(), controller),
+        Levels::default(),
+    );
+    if let Some(guests) = &mut guests {
+        guests.keep(&[&default], None)?;
     }
+    Ok(match guests.as_mut().and_then(|it| it.get(&default)) {
+        Some(guest) => guest.host.clone(),
+        None => controller.inspect(&targets.on)?.host,
+    })
 }
 
 impl Machines {
@@ -82,7 +89,7 @@ impl Machines {
         for (role, place) in roles.iter().filter(|(_, at)| *at != on || vm.is_some()) {
             let agent = peers.entry(*role).or_insert(controller.connect(place)?);
             if place != on {
-                (obstacles.left_changed).extend(others::look(place, agent, run, controller)?);
+                (obstacles.warnings).extend(others::look(place, agent, run, controller)?);
                 if *role == Role::Client && vm.is_some() {
                     client = Some(agent.call(Locate {})?);
                 }
@@ -91,7 +98,10 @@ impl Machines {
         if let Some(guests) = guests.as_mut().filter(|_| !peers.is_empty()) {
             guests.order.card = Some(NetworkCard { client });
         }
-        (obstacles.left_changed).extend(others::look(on, &mut machine.agent, run, controller)?);
+        if let Some(guests) = &mut guests {
+            (obstacles.warnings).extend(guests.find_room(experiment, &mut machine.agent)?);
+        }
+        (obstacles.warnings).extend(others::look(on, &mut machine.agent, run, controller)?);
         Ok(Self {
             controller: controller.clone(),
             guests,
@@ -144,56 +154,72 @@ impl Machines {
         Ok(crate::prose::distinct(lines))
     }
 
-    /// A round never reuses a boot where boots are what is compared.
-    pub fn enter(
+    /// How many guests may run at once.
+    pub fn room(&self) -> usize {
+        self.guests.as_ref().map_or(1, |guests| guests.room)
+    }
+
+    /// Boots what these batches run in, which share the machine's boot. A round never reuses a boot
+    /// where boots are what is compared.
+    pub fn boot(
         &mut self,
-        batch: &Batch,
+        batches: &[Batch],
         deadline: Option<Instant>,
         files: &mut RunFiles,
-    ) -> Flow<Proven> {
+    ) -> Flow<()> {
+        let Some(levels) = batches.first().map(|batch| &batch.machine) else {
+            return Ok(());
+        };
         let (round, boots) = (files.so_far().rounds, files.saved.experiment.boots());
-        let before = self.entered.replace((batch.clone(), round));
-        let before = before.filter(|(_, was)| *was == round || !boots);
-        let before = before.filter(|(before, _)| before.machine == batch.machine);
-        if before
-            .as_ref()
-            .is_none_or(|(it, _)| it.guest != batch.guest)
-        {
-            self.guests.iter_mut().for_each(Guests::end);
-        }
-        let mut proven = Proven::default();
-        if let Some(reboots) = &mut self.reboots {
-            if before.is_none() {
+        let before = self.entered.replace((levels.clone(), round));
+        if !before.is_some_and(|(before, was)| before == *levels && (was == round || !boots)) {
+            if let Some(guests) = &mut self.guests {
+                guests.keep(&[], deadline)?;
+            }
+            if let Some(reboots) = &mut self.reboots {
                 self.switches.restore()?;
                 // A role on the host of the guests goes down with it.
                 let Targets { on, roles, .. } = files.saved.experiment.targets.clone();
                 let ended = (self.peers).extract_if(.., |role, _| roles.get(role) == Some(&on));
                 let ended = Vec::from_iter(ended.map(|(role, _)| role));
-                reboots.boot(&mut self.machine, &batch.machine, files)?;
+                reboots.boot(&mut self.machine, levels, files)?;
                 for role in ended {
                     self.peers.insert(role, self.controller.connect(&on)?);
                 }
             }
+        }
+        let Some(guests) = &mut self.guests else {
+            return Ok(());
+        };
+        guests.keep(&schedule::guests(batches), deadline)?;
+        // A resumed run must not mix emulated rounds with real ones.
+        let vm = files.saved.experiment.targets.vm.as_mut();
+        if let Some(vm) = vm.filter(|vm| vm.accel != guests.order.settings.accel) {
+            vm.accel = guests.order.settings.accel;
+            let _ = files.save(self.reboots.as_ref().map(|reboots| &reboots.state));
+        }
+        Ok(())
+    }
+
+    /// Sets the system factors of a batch that is booted, and proves its whole state.
+    pub fn enter(&mut self, batch: &Batch, files: &mut RunFiles) -> Flow<Proven> {
+        let mut proven = Proven::default();
+        if self.reboots.is_some() {
             (proven.states).push(boot::prove(&batch.machine, &self.machine.host)?);
             if let Some(guests) = &mut self.guests {
                 proven.warnings = guests.warnings_of_host(&batch.machine, &self.machine.host);
             }
         }
+        let mut worker = &mut self.machine;
         if let (Some(levels), Some(guests)) = (&batch.guest, &mut self.guests) {
-            let guest = guests.enter(&BootPlan::new(levels)?, deadline)?;
-            if boots {
-                let proof = boot::prove(levels, &guest.host)?;
+            proven.warnings.extend(guests.emulated.clone());
+            let guest = guests.get(levels);
+            worker = guest.ok_or_else(|| Error::failed("the guest was not booted"))?;
+            if files.saved.experiment.boots() {
+                let proof = boot::prove(levels, &worker.host)?;
                 proven.states.push(Proof(format!("guest: {proof}")));
             }
-            proven.warnings.extend(guests.emulated.clone());
-            // A resumed run must not mix emulated rounds with real ones.
-            let vm = files.saved.experiment.targets.vm.as_mut();
-            if let Some(vm) = vm.filter(|vm| vm.accel != guests.order.settings.accel) {
-                vm.accel = guests.order.settings.accel;
-                let _ = files.save(self.reboots.as_ref().map(|reboots| &reboots.state));
-            }
         }
-        let worker = Guests::current(&mut self.guests).unwrap_or(&mut self.machine);
         proven.host = worker.host.clone();
         let modelled = (self.switches).set(&mut worker.agent, batch, &mut proven, files)?;
         if modelled || self.controller.root.is_model() {
@@ -203,15 +229,30 @@ impl Machines {
         Ok(proven)
     }
 
-    pub fn measure(&mut self, spec: &Spec, visit: Visit, wait: &mut Wait) -> Result<Measured, Cut> {
-        let measure = Measure {
+    /// One visit for each batch. Several are in guests of their own, with the same system factors.
+    pub fn measure(
+        &mut self,
+        spec: &Spec,
+        batches: &[&Batch],
+        visits: Vec<Visit>,
+        wait: Wait,
+    ) -> Result<Vec<Measured>, Cut> {
+        let guests = self.guests.as_mut();
+        let guests = guests.filter(|_| batches.iter().any(|batch| batch.guest.is_some()));
+        // Also for a guest that is alone this time, so that its work is done in the same way.
+        let in_turns = guests.as_ref().is_some_and(|it| it.order.side_by_side);
+        let mut agents = match guests {
+            Some(guests) => guests.agents(batches)?,
+            None => vec![&mut self.machine.agent],
+        };
+        let call = |visit| Measure {
             workload: spec.clone(),
             visit,
             remote: self.peers.keys().copied().collect(),
+            in_turns,
         };
-        let worker = Guests::current(&mut self.guests).unwrap_or(&mut self.machine);
-        let (agent, deadline) = (&mut worker.agent, wait.until);
-        let measured = visit::measure(agent, measure, wait, &self.controller, |role, job| {
+        let (calls, deadline) = (visits.into_iter().map(call).collect(), wait.until);
+        let peer = &mut |role: Option<Role>, job: Value| {
             let Some(role) = role else {
                 match job.as_str() {
                     Some(text) => self.controller.notice(text),
@@ -223,8 +264,17 @@ impl Machines {
             let peer = peer.ok_or_else(|| Error::failed("that role has no machine"))?;
             let workload = spec.clone();
             peer.call_by(Assist { workload, job }, deadline)
-        })?;
-        self.switches.still_hold(&mut worker.agent)?;
+        };
+        let visits = Visits {
+            agents: agents.iter_mut().map(|agent| &mut **agent).collect(),
+            wait,
+            controller: &self.controller,
+            peer,
+        };
+        let measured = visits.measure(calls)?;
+        for agent in agents {
+            self.switches.still_hold(agent)?;
+        }
         if self.reboots.is_none() && !self.switches.on_machine {
             others::still_alone(&mut self.machine.agent)?;
         }
@@ -233,8 +283,9 @@ impl Machines {
 
     /// Has the cleanup lines run, while the agent can still tell how they went.
     pub fn finish(&mut self) -> Flow<()> {
-        let worker = Guests::current(&mut self.guests).unwrap_or(&mut self.machine);
-        worker.agent.call(Finish {})
+        let mut guests = self.guests.iter_mut().flat_map(Guests::all);
+        guests.try_for_each(|guest| guest.agent.call(Finish {}))?;
+        self.machine.agent.call(Finish {})
     }
 
     /// Returns the machine to its original state and proves it. The agent that measured may be

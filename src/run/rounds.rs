@@ -2,12 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use indexmap::IndexMap;
+
 use super::controller::{Controller, Event};
 use super::effect;
 use super::ended::{Ended, Flow};
 use super::hangs::{self, Timetable};
 use super::machines::Machines;
-use super::recorder::Recorder;
+use super::recorder::{Proven, Recorder};
 use super::saved::RunFiles;
 use super::visit::Cut;
 use crate::agent::workload::Visit;
@@ -78,7 +80,7 @@ impl Rounds<'_> {
         for (index, error) in obstacles.unsupported {
             self.give_up(index, error)?;
         }
-        self.recorder.warn_all(obstacles.left_changed)?;
+        self.recorder.warn_all(obstacles.warnings)?;
         let mut last = 0.0;
         loop {
             for goal in self.pace.new_goals(self.recorder.so_far()) {
@@ -111,65 +113,102 @@ impl Rounds<'_> {
             self.recorder.so_far().batches,
         );
         let batches = schedule::batches(self.experiment, number);
-        for (index, batch) in batches.iter().enumerate().skip(done) {
+        let mut rest = batches.get(done..).unwrap_or_default();
+        while !rest.is_empty() {
+            let together = schedule::together(rest, self.machines.room());
             let before = self.spent();
-            let readings = self.batch(batch, due)?;
-            let part = Round {
-                number,
-                seconds: self.spent() - before,
-                readings,
-            };
-            if index + 1 < batches.len() {
-                self.recorder.files.record(Record::Batch(part))?;
-                continue;
+            let readings = self.batches(together, due)?;
+            let seconds = (self.spent() - before) / together.len() as f64;
+            for readings in readings {
+                rest = &rest[1..];
+                let part = Round {
+                    number,
+                    seconds,
+                    readings,
+                };
+                if !rest.is_empty() {
+                    self.recorder.files.record(Record::Batch(part))?;
+                    continue;
+                }
+                if number == 0 {
+                    effect::check_states(self.experiment, &self.recorder.so_far().data)?;
+                }
+                self.recorder.note_side_effects()?;
+                self.recorder.files.record(Record::Round(part))?;
             }
-            if number == 0 {
-                effect::check_states(self.experiment, &self.recorder.so_far().data)?;
-            }
-            self.recorder.note_side_effects()?;
-            self.recorder.files.record(Record::Round(part))?;
         }
         self.knows_pace |= done == 0;
         Ok(())
     }
 
-    fn batch(&mut self, batch: &Batch, due: &[usize]) -> Flow<Vec<Reading>> {
+    /// The readings of each of `batches`, which are booted at once.
+    fn batches(&mut self, batches: &[Batch], due: &[usize]) -> Flow<Vec<Vec<Reading>>> {
         if self.experiment.boots() {
-            let levels = self
-                .experiment
-                .labels(batch.guest.as_ref().unwrap_or(&batch.machine));
-            self.show(&format!("booting {levels}"));
+            self.show(&match schedule::guests(batches)[..] {
+                [] => format!("booting {}", self.experiment.labels(&batches[0].machine)),
+                [levels] => format!("booting {}", self.experiment.labels(levels)),
+                ref guests => format!("booting {} guests", guests.len()),
+            });
         }
-        let proven = (self.machines).enter(batch, self.deadline, self.recorder.files)?;
-        self.recorder.arrived(batch, &proven)?;
-        let mut readings = Vec::new();
-        for &index in due {
-            if self.pace.is_dropped(index) {
-                continue;
+        (self.machines).boot(batches, self.deadline, self.recorder.files)?;
+        let mut readings = vec![Vec::new(); batches.len()];
+        // Guests in the same system state run side by side.
+        let mut groups: IndexMap<_, Vec<usize>> = IndexMap::new();
+        for (place, batch) in batches.iter().enumerate() {
+            groups.entry(batch.system.key()).or_default().push(place);
+        }
+        for places in groups.values() {
+            let group = Vec::from_iter(places.iter().map(|place| &batches[*place]));
+            let mut states = Vec::new();
+            for batch in &group {
+                let proven = self.machines.enter(batch, self.recorder.files)?;
+                self.recorder.arrived(batch, &proven)?;
+                states.push(proven);
             }
-            let spec = &self.experiment.workloads[index];
-            self.show(&spec.name);
-            let (variants, seed) = batch.visit(index);
-            let treatments = variants
-                .iter()
-                .map(|variant| self.experiment.treatment(*variant))
-                .collect();
+            for &workload in due {
+                for (place, more) in places.iter().zip(self.visit(workload, &group, &states)?) {
+                    readings[*place].extend(more);
+                }
+            }
+        }
+        Ok(readings)
+    }
+
+    /// One workload's readings in each of `batches`, or in none if it cannot run here.
+    fn visit(
+        &mut self,
+        workload: usize,
+        batches: &[&Batch],
+        states: &[Proven],
+    ) -> Flow<Vec<Vec<Reading>>> {
+        if self.pace.is_dropped(workload) {
+            return Ok(Vec::new());
+        }
+        let (experiment, spec) = (self.experiment, &self.experiment.workloads[workload]);
+        self.show(&spec.name);
+        let visit = |batch: &&Batch| {
+            let (variants, seed) = batch.visit(workload);
+            let treatment = |variant: &usize| experiment.treatment(*variant);
             let visit = Visit {
-                treatments,
+                treatments: variants.iter().map(treatment).collect(),
                 round: self.recorder.so_far().rounds,
                 seed,
                 effort: self.budget.effort,
-                pin: self.experiment.options.pin.clone(),
+                pin: experiment.options.pin.clone(),
             };
-            let before = self.spent();
-            let mut wait = self.timetable(index).wait(spec, &self.budget);
-            match self.machines.measure(spec, visit, &mut wait) {
-                Ok(measured) => {
-                    readings.extend(self.recorder.measured(spec, &variants, &proven, measured)?)
-                }
-                Err(cut) => self.cut(index, &variants, cut)?,
-            }
-            self.pace.spent(index, self.spent() - before);
+            (variants, visit)
+        };
+        let (variants, visits): (Vec<_>, _) = batches.iter().map(visit).unzip();
+        let before = self.spent();
+        let wait = self.timetable(workload).wait(spec, &self.budget);
+        let measured = match self.machines.measure(spec, batches, visits, wait) {
+            Ok(measured) => measured,
+            Err(cut) => return self.cut(workload, &variants, cut).map(|()| Vec::new()),
+        };
+        self.pace.spent(workload, self.spent() - before);
+        let mut readings = Vec::new();
+        for ((variants, proven), measured) in variants.iter().zip(states).zip(measured) {
+            readings.push(self.recorder.measured(spec, variants, proven, measured)?);
         }
         Ok(readings)
     }
@@ -183,8 +222,8 @@ impl Rounds<'_> {
         }
     }
 
-    /// Ends the run, unless the workload only cannot run here. `variants` are in the visit's order.
-    fn cut(&mut self, index: usize, variants: &[usize], Cut { ended, lost }: Cut) -> Flow<()> {
+    /// Ends the run, unless the workload only cannot run here. `variants` are each visit's, in its order.
+    fn cut(&mut self, index: usize, variants: &[Vec<usize>], Cut { ended, lost }: Cut) -> Flow<()> {
         let name = &self.experiment.workloads[index].name;
         let Some(lost) = lost else {
             return match ended {
@@ -194,6 +233,7 @@ impl Rounds<'_> {
                 ended => Err(ended.at(format_args!("workload {name}"))),
             };
         };
+        let variants = &variants[lost.visit];
         let one = lost.treatment.and_then(|place| variants.get(place..=place));
         let under = self.recorder.shared_labels(one.unwrap_or(variants));
         let round = self.recorder.so_far().rounds + 1;

@@ -33,9 +33,13 @@ fn modules() -> PathBuf {
 
 /// The living QEMU that was started from `folder`, and its parent.
 fn qemu_in(folder: &Path) -> Option<[Pid; 2]> {
+    all_qemus_in(folder).next()
+}
+
+fn all_qemus_in(folder: &Path) -> impl Iterator<Item = [Pid; 2]> {
     let folder = folder.canonicalize().unwrap();
-    let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
-    processes.find_map(|process| {
+    let processes = std::fs::read_dir("/proc").unwrap().flatten();
+    processes.filter_map(move |process| {
         let stat = std::fs::read_to_string(process.path().join("stat")).ok()?;
         let (pid, rest) = stat.split_once(" (qemu-system-x86) ")?;
         let parent = rest.split(' ').nth(1)?;
@@ -52,6 +56,49 @@ fn pti_makes_a_system_call_over_three_times_slower() {
     assert_eq!(row["verdict"], "worse", "{row:#}");
     assert!(row["change"].as_f64().unwrap() > 2.0, "{row:#}");
     assert!(warning(&report, "emulated").is_some());
+}
+
+#[test]
+fn guests_take_turns_on_one_cpu_and_even_a_held_one_ends_with_spectax() {
+    let sandbox = Sandbox::new();
+    let mut run = sandbox.command(&in_guest("--vary pti --timeout 10m -- sleep 600"));
+    let mut controller = run.stderr(Stdio::null()).spawn().unwrap();
+    let status = |[qemu, _]: [Pid; 2]| {
+        std::fs::read_to_string(format!("/proc/{}/status", qemu.as_raw_nonzero())).ok()
+    };
+    let on_one_cpu = |status: &str| {
+        let cpus = status
+            .lines()
+            .find_map(|it| it.strip_prefix("Cpus_allowed_list:"));
+        cpus.is_some_and(|cpus| cpus.trim().parse::<u32>().is_ok())
+    };
+    eventually("one guest has its turn, and the other is held", || {
+        let all = Vec::from_iter(all_qemus_in(&sandbox.path("")).filter_map(status));
+        let (held, going): (Vec<_>, Vec<_>) = all.iter().partition(|it| it.contains("(stopped)"));
+        (held.len() == 1 && going.len() == 1 && on_one_cpu(going[0])).then_some(())
+    });
+    controller.kill().unwrap();
+    controller.wait().unwrap();
+    eventually("both have gone", || {
+        qemu_in(&sandbox.path("")).is_none().then_some(())
+    });
+}
+
+#[test]
+fn guests_that_do_not_fit_side_by_side_run_one_after_the_other() {
+    let meminfo = std::fs::read_to_string("/proc/meminfo").unwrap();
+    let kibibytes: u64 = meminfo.split_whitespace().nth(1).unwrap().parse().unwrap();
+    // A guest takes only the memory that it touches.
+    let memory = kibibytes / 1024 * 11 / 20;
+    let flags = format!("--vary pti -w syscall --vm-memory {memory}M --rounds 1 --format json");
+    let report = Sandbox::new().run(&in_guest(&flags)).exits(0).json();
+    assert!(warning(&report, "sequential").unwrap().contains("memory"));
+    assert!(
+        comparison(&report, "syscall", "time")["change"]
+            .as_f64()
+            .unwrap()
+            > 2.0
+    );
 }
 
 #[test]

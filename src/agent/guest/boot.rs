@@ -44,6 +44,16 @@ pub fn describe(order: &GuestBoot) -> Result<String> {
     shlex::try_join(words.iter().map(AsRef::as_ref)).bad_input("write QEMU's command line")
 }
 
+/// How many such guests fit at once, if each used all that it may.
+pub fn room(order: &GuestBoot) -> usize {
+    // QEMU itself, and the code that it has translated.
+    const EMULATOR: u64 = 256 << 20;
+    let disk = rustix::fs::statvfs(std::env::temp_dir());
+    let disk = disk.map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+    let by_memory = process::available_memory() / qemu::memory(order).saturating_add(EMULATOR);
+    by_memory.min(disk / order.needs.disk.max(1)) as usize
+}
+
 /// Returns once the guest's agent has answered the line `greeting`.
 pub fn boot(order: &GuestBoot, greeting: &[u8]) -> Result<(Guest, Launch)> {
     let host = HostFiles::gather(order)?;

@@ -4,6 +4,7 @@
 //! on its host.
 
 mod boot;
+mod hold;
 mod init;
 mod initramfs;
 mod kernel;
@@ -16,7 +17,7 @@ mod settings;
 mod sharing;
 mod unpack;
 
-pub use boot::{boot, describe};
+pub use boot::{boot, describe, room};
 pub use init::init;
 pub use network::NetworkCard;
 pub use running::Guest;

@@ -30,6 +30,15 @@ const KERNEL_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 reboot=t no_timer_c
     initcall_blacklist=tracer_init_tracefs,trace_eval_init,ftrace_check_for_weak_functions,\
     crypto_kdf108_init";
 
+/// A guest that is held between its turns must not take that for a fault: it would print traces,
+/// or give up its fast clock.
+const HELD_ARGUMENTS: &str = " nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 tsc=nowatchdog";
+
+/// In bytes.
+pub fn memory(order: &GuestBoot) -> u64 {
+    (order.settings.memory).unwrap_or(MEMORY.saturating_add(order.needs.memory))
+}
+
 /// What is made for one boot, as QEMU is told of it. None has a path that needs escaping.
 pub struct MadeForBoot<'a> {
     pub initramfs: &'a str,
@@ -58,18 +67,21 @@ pub fn arguments(
         ""
     };
     let cpus = settings.cpus.unwrap_or(1);
-    let memory = settings
-        .memory
-        .unwrap_or(MEMORY.saturating_add(order.needs.memory));
+    let memory = memory(order);
     if memory < LEAST_MEMORY {
         return Err(
             Error::usage(format!("a guest cannot boot in {} MiB", memory >> 20))
                 .hint(format!("give --vm-memory {}M or more", LEAST_MEMORY >> 20)),
         );
     }
+    let held = if order.side_by_side {
+        HELD_ARGUMENTS
+    } else {
+        ""
+    };
     // The kernel hands a word that it does not know to the init, as a variable.
     let cmdline = plan.cmdline(&format!(
-        "{KERNEL_ARGUMENTS} LD_LIBRARY_PATH={HOME} {}",
+        "{KERNEL_ARGUMENTS}{held} LD_LIBRARY_PATH={HOME} {}",
         made.nonce
     ))?;
 

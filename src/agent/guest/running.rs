@@ -4,11 +4,15 @@ use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::Pid;
 
 use super::Accel;
+use super::hold::Hold;
 use super::network::Forward;
 use crate::agent::process::{self, Capture, Child};
 use crate::error::{Context, Error, Result};
@@ -34,6 +38,8 @@ pub struct Guest {
     /// Since the start, or once it is ready, since the last sign of life.
     waited: Duration,
     looked: Instant,
+    /// It gives no sign of life while it is held.
+    held: Arc<AtomicBool>,
 }
 
 /// The way to a guest's agent, for another thread than the one that watches.
@@ -73,12 +79,18 @@ impl Guest {
             nonce,
             waited: Duration::ZERO,
             looked: Instant::now(),
+            held: Arc::default(),
         })
     }
 
     pub fn requests(&self) -> Result<AgentInput> {
         let socket = self.agent.socket.try_clone();
         Ok(AgentInput(socket.cannot("duplicate a file descriptor")?))
+    }
+
+    pub fn hold(&self, cpus: u32) -> Result<Hold> {
+        let qemu = Pid::from_child(&self.qemu.process);
+        Hold::new(qemu, Arc::clone(&self.held), cpus)
     }
 
     /// Waits a moment for the agent's first answer, and for the init's proof of the boot.
@@ -118,7 +130,7 @@ impl Guest {
             if let Some(line) = self.agent.line() {
                 return Ok(line);
             }
-            if self.listen(TICK)? {
+            if self.listen(TICK)? || self.held.load(Ordering::SeqCst) {
                 self.heartbeat.received.clear();
                 self.waited = Duration::ZERO;
             } else if self.waited >= self.hang_timeout {

@@ -36,6 +36,9 @@ pub struct GuestBoot {
     pub boot_timeout: Option<std::time::Duration>,
     pub plan: BootPlan,
     pub card: Option<super::NetworkCard>,
+    /// It is to take turns with others.
+    #[serde(default)]
+    pub side_by_side: bool,
 }
 
 /// How a guest came to run.

@@ -21,12 +21,19 @@ pub fn host(call: &BootGuest, connection: &mut Connection) -> Error {
 fn relay(call: &BootGuest, connection: &mut Connection) -> Result<()> {
     let (guest, booted) = guest::boot(&call.order, &line(&Request::from(Greet {}))?)?;
     let requests = guest.requests()?;
+    let mut hold = guest.hold(call.order.settings.cpus.unwrap_or(1))?;
     connection.send(&Reply::Done(call.answer(booted)?))?;
     let replies = std::thread::Builder::new()
         .spawn(|| forward_replies(guest))
         .cannot("start a thread")?;
     while let Some(request) = connection.receive() {
-        if !requests.send(&line(&request?)?) {
+        let request = request?;
+        if let Request::HoldGuest(call) = request {
+            connection.send(&Reply::Done(call.answer(hold.hold()?)?))?;
+            continue;
+        }
+        hold.release(matches!(request, Request::Helped(_)));
+        if !requests.send(&line(&request)?) {
             break;
         }
     }

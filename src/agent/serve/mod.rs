@@ -66,6 +66,8 @@ impl Server {
             Request::Finish(call) => call.answer(workloads.finish()?),
             Request::Assist(call) => workloads.assist(&call.workload, call.job, connection),
             Request::DescribeGuest(call) => call.answer(guest::describe(&call.order)?),
+            Request::RoomForGuests(call) => call.answer(guest::room(&call.order)),
+            Request::HoldGuest(_) => Err(Error::failed("the agent has no guest")),
             Request::BootGuest(call) => Err(guests::host(&call, connection)),
 
             Request::ListPending(call) => call.answer(Pending::read(root)?),

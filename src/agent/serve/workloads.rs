@@ -23,8 +23,15 @@ impl Workloads {
         let (workload, scratch) = self.get(spec)?;
         let mut site = Site {
             scratch: scratch.path(),
-            peers: &mut ThroughController { connection, remote },
+            peers: &mut ThroughController {
+                connection,
+                remote,
+                in_turns: call.in_turns,
+            },
         };
+        if !workload.takes_turns() {
+            site.turn(0.0)?;
+        }
         // Built-in workloads keep their files in the scratch folder.
         let shared = spec.custom.as_ref().and_then(|_| SharedRoot::watch());
         let before = Load::now();
@@ -48,7 +55,11 @@ impl Workloads {
     ) -> Result<Value> {
         let (workload, scratch) = self.get(spec)?;
         let (scratch, remote) = (scratch.path(), Vec::new());
-        let peers = &mut ThroughController { connection, remote };
+        let peers = &mut ThroughController {
+            connection,
+            remote,
+            in_turns: false,
+        };
         workload.assist(job, &mut Site { scratch, peers })
     }
 
@@ -75,6 +86,7 @@ impl Workloads {
 struct ThroughController<'a> {
     connection: &'a mut Connection,
     remote: Vec<Role>,
+    in_turns: bool,
 }
 
 impl Peers for ThroughController<'_> {
@@ -83,13 +95,28 @@ impl Peers for ThroughController<'_> {
     }
 
     fn ask(&mut self, role: Role, job: Value) -> Result<Value> {
-        self.pass_on(Some(role), job)
+        let role = Some(role);
+        self.pass_on(&Reply::Ask { role, job })
+    }
+
+    fn in_turns(&self) -> bool {
+        self.in_turns
+    }
+
+    fn turn(&mut self, done: f64) -> Result<()> {
+        match self.in_turns {
+            true => self.pass_on(&Reply::Turn(done)).map(drop),
+            false => Ok(()),
+        }
     }
 
     fn show(&mut self, text: &str) -> Result<()> {
         match text.strip_suffix('\n').unwrap_or(text) {
             "" => Ok(()),
-            text => self.pass_on(None, text.into()).map(drop),
+            text => {
+                let (role, job) = (None, text.into());
+                self.pass_on(&Reply::Ask { role, job }).map(drop)
+            }
         }
     }
 
@@ -99,13 +126,14 @@ impl Peers for ThroughController<'_> {
         if root.commands_own_kernel() {
             return root.drop_caches();
         }
-        self.pass_on(None, Value::Null).map(drop)
+        let (role, job) = (None, Value::Null);
+        self.pass_on(&Reply::Ask { role, job }).map(drop)
     }
 }
 
 impl ThroughController<'_> {
-    fn pass_on(&mut self, role: Option<Role>, job: Value) -> Result<Value> {
-        self.connection.send(&Reply::Ask { role, job })?;
+    fn pass_on(&mut self, question: &Reply) -> Result<Value> {
+        self.connection.send(question)?;
         match self.connection.receive().ok_or_else(Error::interrupted)?? {
             Request::Helped(answer) => answer,
             _ => Err(Error::failed(

@@ -42,6 +42,12 @@ pub trait Workload {
         Ok(())
     }
 
+    /// Whether `measure` calls `Site::turn` before all that it times. Guests then set up at once.
+    /// Otherwise the whole visit is one turn.
+    fn takes_turns(&self) -> bool {
+        false
+    }
+
     /// Measures each of the visit's treatments in fresh processes, interleaved as finely as the
     /// work allows, and returns their outcomes in the visit's order. The workload lives as long
     /// as its agent, so what it sets up in the first visit serves the later ones.

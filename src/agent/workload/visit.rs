@@ -59,6 +59,14 @@ pub struct Site<'a> {
     pub peers: &'a mut dyn Peers,
 }
 
+impl Site<'_> {
+    /// Where guests share the CPUs, returns once this one has them to itself, until the next call.
+    /// `done` says how far the visit has come, on any scale that all its guests share.
+    pub fn turn(&mut self, done: f64) -> Result<()> {
+        self.peers.turn(done)
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
@@ -76,6 +84,15 @@ pub trait Peers {
 
     /// Puts `text` before the user.
     fn show(&mut self, _text: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether other guests take turns with this one.
+    fn in_turns(&self) -> bool {
+        false
+    }
+
+    fn turn(&mut self, _done: f64) -> Result<()> {
         Ok(())
     }
 

@@ -14,6 +14,9 @@ use crate::record::Design;
 const GUEST_BOOT: f64 = 5.0;
 const REBOOT: f64 = 90.0;
 
+/// Guests side by side narrow the interval with each turn, and up to here turns are cheap beside a boot.
+const BRIEF: f64 = 2.5;
+
 /// The default budget lies between these, in seconds.
 const SHORTEST: f64 = 10.0;
 const LONGEST: f64 = 240.0;
@@ -43,9 +46,19 @@ pub struct Budget {
 
 impl Budget {
     pub fn of(experiment: &Experiment) -> Self {
-        let effort = if experiment.boots() { 10.0 } else { 1.0 };
-        let seconds = |spec: &Spec| spec.build().ok()?.seconds(effort);
-        let seconds: Vec<_> = experiment.workloads.iter().map(seconds).collect();
+        let seconds_at = |effort| {
+            let seconds = |spec: &Spec| spec.build().ok()?.seconds(effort);
+            Vec::from_iter(experiment.workloads.iter().map(seconds))
+        };
+        let is_brief = |effort: &f64| seconds_at(*effort).iter().flatten().sum::<f64>() <= BRIEF;
+        let effort = match experiment.boots() {
+            true if experiment.guests_take_turns => {
+                [40.0, 20.0].into_iter().find(is_brief).unwrap_or(10.0)
+            }
+            true => 10.0,
+            false => 1.0,
+        };
+        let seconds = seconds_at(effort);
         let variants = experiment.variants.len();
         let (reboots, guests) = boots_in_a_round(experiment);
         let round = seconds.iter().flatten().sum::<f64>() * variants as f64

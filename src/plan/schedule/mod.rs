@@ -5,5 +5,5 @@ mod order;
 mod pace;
 
 pub use budget::Budget;
-pub use order::{Batch, batches, switches_machine};
+pub use order::{Batch, batches, guests, switches_machine, together};
 pub use pace::Pace;

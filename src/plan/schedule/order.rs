@@ -91,6 +91,27 @@ pub fn batches(experiment: &Experiment, round: u32) -> Vec<Batch> {
     batches
 }
 
+/// The boot factors of the guests that these batches run in, each once.
+pub fn guests(batches: &[Batch]) -> Vec<&Levels> {
+    let mut guests = Vec::from_iter(batches.iter().filter_map(|batch| batch.guest.as_ref()));
+    guests.dedup();
+    guests
+}
+
+/// The first of `batches`, and those after it whose guests run beside its own if there is `room`
+/// for so many. Too many guests are split evenly, so that none is left alone.
+pub fn together(batches: &[Batch], room: usize) -> &[Batch] {
+    let beside =
+        |a: &Batch, b: &Batch| a.machine == b.machine && a.guest.is_some() && b.guest.is_some();
+    let all = batches.chunk_by(beside).next().unwrap_or_default();
+    if room < 2 {
+        return &all[..all.len().min(1)];
+    }
+    let boots = Vec::from_iter(all.chunk_by(|a, b| a.guest == b.guest));
+    let at_once = boots.len().div_ceil(boots.len().div_ceil(room).max(1));
+    &all[..boots[..at_once].iter().map(|boot| boot.len()).sum()]
+}
+
 /// Whether the real machine is changed at run time, as against guests only.
 pub fn switches_machine(experiment: &Experiment) -> bool {
     let changes = |batch: &Batch| batch.system.iter().count() + experiment.cold().count() > 0;
@@ -133,6 +154,16 @@ mod tests {
             visited.sort_unstable();
             assert_eq!(visited, (0..experiment.variants.len()).collect::<Vec<_>>());
         }
+    }
+
+    #[test]
+    fn guests_run_together_as_far_as_there_is_room() {
+        let all = batches(&experiment(&["thp", "pti", "mds", "retbleed"]), 0);
+        let at_once = |room| guests(together(&all, room)).len();
+        assert_eq!([1, 2, 3, 7, 8, 99].map(at_once), [1, 2, 3, 4, 8, 8]);
+        assert_eq!(together(&all, 8).len(), all.len());
+        let on_two_boots = batches(&experiment(&["pti", "host.pti"]), 0);
+        assert_eq!(together(&on_two_boots, 8).len(), 2);
     }
 
     #[test]

@@ -11,7 +11,8 @@ use crate::host::HostState;
 use crate::prose::list;
 use crate::record::results::Contents;
 use crate::record::{
-    Code, Dataset, Design, FactorInfo, Levels, LevelsKey, OTHER_WORK, Sample, Variant, Warning,
+    Code, Dataset, Design, FactorInfo, Levels, LevelsKey, Method, OTHER_WORK, Sample, Variant,
+    Warning,
 };
 
 /// What a file, or several, gave.
@@ -91,6 +92,11 @@ impl Loaded {
         for (name, values) in settings.iter().filter(|(_, values)| values.len() > 1) {
             let message = format!("{OTHER_WORK}: {name} was {}.", list(values, 6));
             data.warnings.push(match name.rsplit_once(' ') {
+                _ if name == Method::OF_GUESTS => {
+                    let remedy =
+                        "A guest that takes turns runs at another speed. Measure both again.";
+                    Warning::new(Code::WorkDiffers, format!("{message} {remedy}"))
+                }
                 // No user means to compare these: they change the ruler, and not what it measures.
                 Some((workload, "method" | "client")) => {
                     let remedy = "Figures taken in different ways do not compare. Measure again, \

@@ -19,6 +19,8 @@ impl Contents {
     /// server without one is from before there was a choice.
     pub fn settings(&self) -> IndexMap<String, String> {
         let mut settings = self.header.experiment.settings.clone();
+        let of_guests = settings.entry(Method::OF_GUESTS.to_owned());
+        of_guests.or_insert_with(|| Method::Sequential.name().to_owned());
         for row in self
             .data
             .rows

@@ -98,6 +98,7 @@ impl Workload for UserCommand {
                     treatment: &visit.treatments[index],
                     first_cpu,
                 };
+                site.turn(spent / seconds.max(SECONDS_PER_EFFORT))?;
                 let taken = self.take(turn, site, runs[index].is_empty());
                 let (outcome, took) = taken.map_err(|error| error.under(index))?;
                 runs[index].push(outcome);

@@ -70,6 +70,10 @@ impl Workload for Files {
         self.folder.check(SUITE.needs.disk)
     }
 
+    fn takes_turns(&self) -> bool {
+        self.timed.takes_turns()
+    }
+
     fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
         let scratch = self.folder.scratch(site)?;
         let site = &mut Site {

@@ -72,6 +72,10 @@ impl<S: Service> Workload for ServerWorkload<S> {
         self.service.check()
     }
 
+    fn takes_turns(&self) -> bool {
+        true
+    }
+
     fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
         let (name, site) = (self.name.clone(), RefCell::new(site));
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(visit.seed);
@@ -96,7 +100,9 @@ impl<S: Service> Workload for ServerWorkload<S> {
                     break;
                 }
             }
-            outcomes.extend(self.take_turns(lives, visit, &site, &mut rng)?);
+            let turn = |done: f64| site.borrow_mut().turn(outcomes.len() as f64 + done);
+            let more = self.take_turns(lives, visit, turn, &mut rng)?;
+            outcomes.extend(more);
         }
         // Variants in other boots are measured in one piece too.
         let whole = self.service.in_one_piece().filter(|_| visit.effort > 1.0);
@@ -131,18 +137,20 @@ impl<S: Service> ServerWorkload<S> {
             .or_else(|| (process::available_memory() < wanted).then(|| SHORT_OF_MEMORY.into()))
     }
 
-    /// Gives every server its slices. Nothing is timed anywhere else.
+    /// Gives every server its slices, each in a turn of this guest. Nothing is timed anywhere else.
     fn take_turns(
         &mut self,
         mut lives: Vec<(S::Life, Testbed)>,
         visit: &Visit,
-        _site: &RefCell<&mut Site>,
+        guests_turn: impl Fn(f64) -> Result<()>,
         rng: &mut Xoshiro256PlusPlus,
     ) -> Result<Vec<Outcome>> {
         let mut order = Vec::from_iter(0..lives.len());
-        for nth in 0..self.service.slices(visit.effort) {
+        let slices = self.service.slices(visit.effort);
+        for nth in 0..slices {
             order.shuffle(rng);
-            for &turn in &order {
+            for (place, &turn) in order.iter().enumerate() {
+                guests_turn((nth * order.len() + place) as f64 / slices as f64)?;
                 let (life, testbed) = &mut lives[turn];
                 if let Err(error) = testbed.run_for(|it| self.service.slice(life, it, nth)) {
                     return lives

@@ -62,6 +62,10 @@ impl Workload for Timed {
         Some(START_SECONDS + self.suite.set_up + loops * slices::seconds(effort))
     }
 
+    fn takes_turns(&self) -> bool {
+        true
+    }
+
     fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
         let cpu = cpu(visit)?;
         let start = |treatment| Worker::start(self.suite, treatment, cpu, site.scratch);
@@ -72,7 +76,7 @@ impl Workload for Timed {
         // With this thread there too, the CPU never idles or slows down between slices.
         let _beside = process::Pinned::to(cpu)?;
         for (index, timed) in self.suite.loops.iter().enumerate() {
-            let times = slices::interleave(&mut workers, index, visit.effort, &mut rng)?;
+            let times = slices::interleave(&mut workers, index, visit.effort, site, &mut rng)?;
             for (outcome, seconds) in outcomes.iter_mut().zip(times) {
                 outcome.values.push(timed.value(&self.name, seconds));
             }

@@ -4,6 +4,7 @@ use rand::Rng;
 use rand::seq::SliceRandom;
 
 use super::worker::{SLICE_SECONDS, Worker, WorkerRequest};
+use crate::agent::workload::Site;
 use crate::error::Result;
 use crate::estimate;
 
@@ -21,6 +22,7 @@ pub fn interleave(
     workers: &mut [Worker],
     index: usize,
     effort: f64,
+    site: &mut Site,
     rng: &mut impl Rng,
 ) -> Result<Vec<f64>> {
     let mut order: Vec<usize> = (0..workers.len()).collect();
@@ -30,7 +32,13 @@ pub fn interleave(
         fastest[turn] = workers[turn].ask(WorkerRequest::Start(index))?;
     }
     let mut slices = vec![Vec::new(); workers.len()];
+    // Where each turn of this guest began, among the slices.
+    let (mut turns, mut progress) = (Vec::new(), 0.0);
     for done in 1.. {
+        if turns.len() as f64 <= progress * effort {
+            site.turn(index as f64 + (progress * effort).floor() / effort)?;
+            turns.resize((progress * effort) as usize + 1, done - 1);
+        }
         // All do the same number of operations, so that a slice's cold start weighs the same on
         // each. Sizing by the fastest times so far mends a warm-up that was pre-empted.
         let each = estimate::mean(&fastest);
@@ -42,11 +50,26 @@ pub fn interleave(
             slices[turn].push(seconds);
         }
         let wanted = SLICES_PER_EFFORT * effort / (each / SLICE_SECONDS).max(1.0);
-        if done >= FEWEST_SLICES.max(wanted as usize) {
+        progress = done as f64 / FEWEST_SLICES.max(wanted as usize) as f64;
+        if progress >= 1.0 {
             break;
         }
     }
+    if site.peers.in_turns() {
+        return Ok(Vec::from_iter(
+            slices.iter().map(|own| by_turns(own, &turns)),
+        ));
+    }
     Ok(slices.into_iter().map(typical).collect())
+}
+
+/// Every turn weighs the same in every guest, so that the ratio of two guests' figures is that of
+/// turns that lay side by side, however the machine's speed wandered between those.
+fn by_turns(slices: &[f64], turns: &[usize]) -> f64 {
+    let ends = turns.iter().skip(1).copied().chain([slices.len()]);
+    let own = turns.iter().zip(ends).filter(|(start, end)| **start < *end);
+    let logs = own.map(|(start, end)| typical(slices[*start..end].to_vec()).ln());
+    estimate::mean(&Vec::from_iter(logs)).exp()
 }
 
 /// The interquartile mean of the slices that ran undisturbed. On a busy CPU more than a quarter
