@@ -41,6 +41,20 @@ pub fn value(word: &str) -> &str {
         .map_or("", |(_, value)| value.trim_matches('"'))
 }
 
+/// Whether the kernel reads two words alike.
+pub fn same(a: &str, b: &str) -> bool {
+    key(a) == key(b) && value(a) == value(b)
+}
+
+/// A yes or a no, which the kernel tells by its first letters.
+pub fn boolean(value: &str) -> Option<bool> {
+    match value.to_ascii_lowercase().as_bytes() {
+        [b'y' | b't' | b'1', ..] | [b'o', b'n', ..] => Some(true),
+        [b'n' | b'f' | b'0', ..] | [b'o', b'f', ..] => Some(false),
+        _ => None,
+    }
+}
+
 /// Only the words that bear on speed. The others hold disks' UUIDs, addresses and host names.
 pub fn public(line: &str) -> String {
     let (mut words, _) = split(line);

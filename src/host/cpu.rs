@@ -22,6 +22,12 @@ pub struct Cpu {
     pub flags: Vec<String>,
     /// A digest of all the flags: it tells virtual CPUs of one name apart.
     pub flags_digest: Option<u32>,
+    /// x86's family number.
+    pub family: Option<u32>,
+    /// The flaws that an x86 kernel knows it to have.
+    pub bugs: Vec<String>,
+    /// The flags that bear on advice, but on no mitigation's state.
+    pub features: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -61,6 +67,9 @@ impl Arch {
 const RELEVANT_FLAGS: &str = "pti kaiser pcid invpcid hypervisor ibrs ibpb stibp ssbd virt_ssbd \
     amd_ssbd ibrs_enhanced spec_ctrl intel_stibp retpoline retpoline_amd md_clear flush_l1d \
     arch_capabilities rtm hle smap smep ibpb_exit_to_user ssbs sb";
+
+/// It can run guests; it is Alder Lake, Sapphire Rapids or later.
+const FEATURES: [&str; 3] = ["vmx", "svm", "serialize"];
 
 /// A key that only one architecture has.
 const ARCH_KEYS: [(&str, Arch); 5] = [
@@ -113,14 +122,42 @@ pub fn parse(text: &str) -> Cpu {
             .filter(|flag| RELEVANT_FLAGS.split(' ').any(|known| known == **flag))
             .map(|flag| (*flag).to_owned())
             .collect(),
+        family: field("cpu family").and_then(|number| number.parse().ok()),
+        bugs: (field("bugs").unwrap_or_default().split_whitespace())
+            .take(64)
+            .map(one_line)
+            .collect(),
+        features: (FEATURES.into_iter().filter(|flag| flags.contains(flag)))
+            .map(str::to_owned)
+            .collect(),
         flags_digest: (!flags.is_empty()).then(|| digest(&Vec::from_iter(flags).join(" "))),
     }
 }
 
 impl Cpu {
     /// Whether it has one of the relevant x86 flags; unknown where no such flags were read.
-    pub(super) fn has(&self, flag: &str) -> Option<bool> {
-        self.pcid.map(|_| self.flags.iter().any(|own| own == flag))
+    pub fn has(&self, flag: &str) -> Option<bool> {
+        let mut flags = self.flags.iter().chain(&self.features);
+        self.pcid.map(|_| flags.any(|own| own == flag))
+    }
+
+    /// Unknown where no list of flaws was read.
+    pub fn has_bug(&self, bug: &str) -> Option<bool> {
+        (!self.bugs.is_empty()).then(|| self.bugs.iter().any(|own| own == bug))
+    }
+
+    pub fn is_intel(&self) -> bool {
+        self.is_made_by("Intel")
+    }
+
+    /// Hygon's are AMD's design, and the kernel treats them so.
+    pub fn is_amd(&self) -> bool {
+        self.is_made_by("AMD") || self.is_made_by("Hygon")
+    }
+
+    fn is_made_by(&self, maker: &str) -> bool {
+        let name = self.vendor.as_ref().or(self.model.as_ref());
+        name.is_some_and(|name| name.contains(maker))
     }
 }
 

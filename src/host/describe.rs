@@ -14,7 +14,7 @@ use crate::prose::{count, join, one_line};
 #[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct Difference {
     /// `CPU`, `CPU count`, `microcode`, `kernel`, `cmdline`, `distribution`, `hypervisor`, `PCID`,
-    /// `INVPCID`, `SMT`, `THP`, `governor`, `PTI`, `rhel.NAME`, or a vulnerability's name. More may be added.
+    /// `INVPCID`, `SMT`, `THP`, `governor`, `PTI`, `rhel.NAME`, `kvm.nx_huge_pages`, or a vulnerability's name. More may be added.
     pub what: String,
     pub before: String,
     pub after: String,
@@ -148,11 +148,14 @@ impl HostState {
         if self.text("meltdown") == after.text("meltdown") {
             compare("PTI", &|host| yes_no(host.pti_active), true, boots);
         }
+        let splits = |host: &Self| yes_no(host.settings.nx_huge_pages);
+        compare("kvm.nx_huge_pages", &splits, true, false);
         let files = [self, after].map(|host| host.vulnerabilities.keys());
         for file in BTreeSet::from_iter(files.into_iter().flatten()) {
             // A newer kernel's further `Not affected` changes nothing.
             let harmless = |host: &Self| host.not_affected(file) || host.text(file).is_none();
-            if harmless(self) && harmless(after) {
+            let steady = self.steady_text(file) == after.steady_text(file);
+            if steady || (harmless(self) && harmless(after)) {
                 continue;
             }
             let text = |host: &Self| {

@@ -1,6 +1,6 @@
 //! Made-up hosts for tests. The wording is the kernel's; no real machine was copied.
 
-use super::state::Kernel;
+use super::kernel::Kernel;
 use super::{HostState, Vulnerability, cpu};
 
 /// `host` with these vulnerability files added or replaced.
@@ -11,6 +11,27 @@ pub fn with(mut host: HostState, files: &[(&str, &str)]) -> HostState {
     }
     host.pti_active = host.find_pti();
     host
+}
+
+pub fn booted(mut host: HostState, line: &str) -> HostState {
+    host.kernel.cmdline = Some(line.to_owned());
+    host
+}
+
+pub fn released(mut host: HostState, release: &str) -> HostState {
+    host.kernel.release = Some(release.to_owned());
+    host
+}
+
+#[rustfmt::skip]
+pub fn neoverse() -> HostState {
+    let cpu = cpu::parse("Features: fp asimd ssbs\nCPU implementer: 0x41\nCPU part: 0xd0c\n");
+    with(HostState { cpu, ..x86("", "", &[]) }, &[
+        ("meltdown", "Not affected"),
+        ("spectre_v1", "Mitigation: __user pointer sanitization"),
+        ("spectre_v2", "Mitigation: CSV2, BHB"),
+        ("spec_store_bypass", "Mitigation: Speculative Store Bypass disabled via prctl"),
+    ])
 }
 
 pub fn x86(model: &str, flags: &str, files: &[(&str, &str)]) -> HostState {

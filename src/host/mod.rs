@@ -1,9 +1,11 @@
 //! What a machine says about itself (CPU, kernel and mitigations), and what can be switched on it.
 
+mod activity;
 pub mod cmdline;
 mod cpu;
 mod describe;
 mod digest;
+mod kernel;
 #[cfg(test)]
 pub mod made_up;
 pub mod mitigation;
@@ -17,6 +19,7 @@ mod vulnerability;
 pub use cpu::Arch;
 pub use describe::{Difference, Fact};
 pub use digest::digest;
+pub use kernel::Release;
 pub use process::{ProcessState, Seccomp, TaskState};
 pub use state::HostState;
 pub use traits::Traits;

@@ -86,16 +86,20 @@ impl ProcessState {
 
     /// Kernels had the `prctl` for years before they had its line in the status file.
     pub(super) fn ask_kernel(&mut self) {
-        let ask = |feature| {
-            let state = speculative_feature_state(feature).ok().flatten();
-            TaskState::find(|(bits, ..)| Some(*bits) == state.map(|state| state.bits()))
-        };
-        self.store_bypass = Some(ask(SpeculationFeature::SpeculativeStoreBypass));
-        self.indirect_branch = Some(ask(SpeculationFeature::IndirectBranchSpeculation));
+        self.store_bypass = Some(TaskState::ask(SpeculationFeature::SpeculativeStoreBypass));
+        self.indirect_branch = Some(TaskState::ask(
+            SpeculationFeature::IndirectBranchSpeculation,
+        ));
     }
 }
 
 impl TaskState {
+    /// The state of the calling thread.
+    pub fn ask(feature: SpeculationFeature) -> Self {
+        let state = speculative_feature_state(feature).ok().flatten();
+        Self::find(|(bits, ..)| Some(*bits) == state.map(|state| state.bits()))
+    }
+
     fn find(is_it: impl Fn(&(u32, [&str; 2], Self)) -> bool) -> Self {
         let found = TASK_STATES.into_iter().find(is_it);
         found.map_or(Self::Unsupported, |(.., state)| state)

@@ -5,9 +5,9 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::kernel::{Kernel, KernelSettings};
 use super::mitigation::RHEL_SWITCHES;
-use super::state::Kernel;
-use super::{Arch, HostState, ProcessState, Vulnerability, cpu, digest};
+use super::{Arch, HostState, ProcessState, TaskState, Vulnerability, cpu, digest};
 use crate::error::{Context, Error, Result};
 use crate::prose::one_line;
 
@@ -35,6 +35,9 @@ impl HostState {
             let message = format!("{} holds none of a machine's files", root.display());
             return Err(Error::usage(message).hint(hint));
         }
+        if host.forces_arm64_ssbd() {
+            host.process.store_bypass = Some(TaskState::OnForAll);
+        }
         Ok(host)
     }
 
@@ -46,6 +49,7 @@ impl HostState {
             (Some("0"), _) => Some(false),
             (_, Some("Mitigation: PTI")) => Some(true),
             (_, Some("Vulnerable")) => Some(false),
+            _ if self.settings.kpti_logged.is_some() => self.settings.kpti_logged,
             (_, meltdown) => {
                 let flag = self.cpu.has("pti")? || self.cpu.has("kaiser")?;
                 // These kernels may run PTI without the flag.
@@ -71,6 +75,7 @@ impl SystemFolder {
         let mut host = HostState {
             hypervisor: cpu.has("hypervisor"),
             cpu,
+            settings: self.settings(&kernel),
             kernel,
             distribution: ["etc/os-release", "usr/lib/os-release"]
                 .into_iter()
@@ -101,8 +106,39 @@ impl SystemFolder {
                 .word("proc/sys/kernel/random/boot_id")
                 .map(|id| digest(&id)),
         };
+        host.cpu.arch = host.cpu.arch.or_else(|| host.arch_in_files());
+        if host.cpu.arch == Some(Arch::Arm64) {
+            host.settings.kpti_logged = self.log().and_then(|log| KernelSettings::read_log(&log));
+        }
         host.pti_active = host.find_pti();
         Ok(host)
+    }
+
+    fn settings(&self, kernel: &Kernel) -> KernelSettings {
+        let config = kernel.release.as_ref().and_then(|release| {
+            let in_modules = || self.text(format!("lib/modules/{release}/config"), FILE_BYTES);
+            (self.text(format!("boot/config-{release}"), FILE_BYTES)).or_else(in_modules)
+        });
+        KernelSettings {
+            nx_huge_pages: (self.word("sys/module/kvm/parameters/nx_huge_pages"))
+                .map(|value| value == "Y"),
+            kpti_logged: None,
+            built_with: KernelSettings::read_config(&config.unwrap_or_default()),
+        }
+    }
+
+    /// A live machine's files may hold an earlier boot's log, so there the kernel is asked.
+    fn log(&self) -> Option<String> {
+        if self.0 != Path::new("/") {
+            let mut files = ["sos_commands/kernel/dmesg", "var/log/dmesg"].into_iter();
+            return files.find_map(|file| self.text(file, FILE_BYTES));
+        }
+        const READ_ALL: i32 = 3;
+        let mut log = vec![0u8; FILE_BYTES as usize];
+        // SAFETY: the kernel writes at most the given length, which is the buffer's.
+        let length = unsafe { libc::klogctl(READ_ALL, log.as_mut_ptr().cast(), FILE_BYTES as i32) };
+        let log = log.get(..usize::try_from(length).ok()?)?;
+        Some(String::from_utf8_lossy(log).into_owned())
     }
 
     fn vulnerabilities(&self) -> Result<BTreeMap<String, Vulnerability>> {

@@ -6,13 +6,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::cpu::Cpu;
-use super::{Activity, Arch, ProcessState, State, TaskState, Vulnerability, cmdline};
+use super::kernel::{Kernel, KernelSettings};
+use super::{Arch, ProcessState, State, TaskState, Vulnerability, Weakness, cmdline};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HostState {
     pub cpu: Cpu,
     pub kernel: Kernel,
+    pub settings: KernelSettings,
     pub distribution: Option<String>,
     /// Whether an x86 CPU says that it is virtual.
     pub hypervisor: Option<bool>,
@@ -32,22 +34,16 @@ pub struct HostState {
     pub boot: Option<u32>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Kernel {
-    pub release: Option<String>,
-    pub cmdline: Option<String>,
-}
-
-impl Kernel {
-    /// RHEL 6, RHEL 7 and their rebuilds had mitigations of their own, with run-time switches.
-    pub fn is_old_rhel(&self) -> bool {
-        self.release.as_deref().is_some_and(|release| {
-            (release.starts_with("2.6.32-") || release.starts_with("3.10.0-"))
-                && release.contains(".el")
-        })
-    }
-}
+/// Words that only one architecture's vulnerability files have.
+#[rustfmt::skip]
+const ARCH_WORDS: [(Arch, &[&str]); 4] = [
+    (Arch::Arm64, &["CSV2", "Branch predictor hardening", "Unprivileged eBPF enabled"]),
+    (Arch::Ppc64, &["RFI Flush", "ori31", "count cache", "entry/exit barrier", "Indirect branch"]),
+    (Arch::S390x, &["etokens", "execute trampolines", "limited branch prediction"]),
+    (Arch::X86, &["swapgs", "etpoline", "IBRS", "IBPB", "PTE Inversion", "SMT", "Load fences"]),
+];
+/// The files that more than x86 has something to say in.
+const COMMON_FILES: &str = "meltdown spectre_v1 spectre_v2 spec_store_bypass l1tf ghostwrite";
 
 impl HostState {
     /// This state without what could identify the machine, fit for a results file.
@@ -57,9 +53,13 @@ impl HostState {
         public
     }
 
-    /// A copy of a machine may not show its architecture.
+    /// `Other` for a copy of a machine that does not show its architecture.
     pub fn arch(&self) -> Arch {
-        self.cpu.arch.unwrap_or_else(Arch::native)
+        let shown = self.cpu.arch.or_else(|| self.arch_in_files());
+        shown.unwrap_or(match self.vulnerabilities.is_empty() {
+            true => Arch::native(),
+            false => Arch::Other,
+        })
     }
 
     /// What a vulnerability file says of a fresh process, for a copy that has no process in it.
@@ -80,21 +80,40 @@ impl HostState {
         self.state(file) == Some(State::NotAffected)
     }
 
-    /// Whether the code that mitigates this file's vulnerability runs.
-    pub fn activity(&self, file: &str) -> Activity {
-        let stated =
-            (self.vulnerabilities.get(file)).map_or(Activity::Unknown, |v| v.activity(file));
-        match (file, self.pti_active, stated) {
-            ("meltdown", Some(true), _) => Activity::Running,
-            ("meltdown", Some(false), _) => Activity::Idle,
-            // Alone, it clears buffers on VM entry and not on the way to user mode.
-            ("mmio_stale_data", _, Activity::Running)
-                if self.not_affected("mds")
-                    && self.activity("tsx_async_abort") == Activity::Idle =>
-            {
-                Activity::ForGuests
-            }
-            _ => stated,
-        }
+    pub fn says(&self, file: &str, words: &str) -> bool {
+        self.text(file).is_some_and(|text| text.contains(words))
+    }
+
+    /// The kernel's own words of its command line.
+    pub fn words(&self) -> Vec<&str> {
+        cmdline::split(self.kernel.cmdline.as_deref().unwrap_or_default()).0
+    }
+
+    pub fn words_with(&self, key: &str) -> impl Iterator<Item = &str> {
+        let words = self.words().into_iter();
+        words.filter(move |word| cmdline::key(word) == key)
+    }
+
+    /// The word that counts for most parameters.
+    pub fn last_word(&self, key: &str) -> Option<&str> {
+        self.words_with(key).last()
+    }
+
+    pub(super) fn arch_in_files(&self) -> Option<Arch> {
+        let has = |words: &&str| self.vulnerabilities.keys().any(|f| self.says(f, words));
+        let by_words = ARCH_WORDS.iter().find(|(_, words)| words.iter().any(has));
+        let only_x86 = |file: &String| {
+            !COMMON_FILES.split(' ').any(|common| common == file)
+                && Weakness::find(file).is_some()
+                && !self.not_affected(file)
+        };
+        let x86 = self.cpu.is_intel() || self.cpu.is_amd();
+        // x86 has named SWAPGS here since before it had `tsx_async_abort`.
+        let arm64 = self.text("spectre_v1") == Some("Mitigation: __user pointer sanitization")
+            && self.text("tsx_async_abort").is_some()
+            && self.says("spec_store_bypass", "via prctl");
+        (by_words.map(|(arch, _)| *arch))
+            .or((x86 || self.vulnerabilities.keys().any(only_x86)).then_some(Arch::X86))
+            .or(arm64.then_some(Arch::Arm64))
     }
 }

@@ -9,7 +9,7 @@ use crate::agent::factor::{self, Factor, Kind};
 use crate::agent::workload::{self, Custom, Spec};
 use crate::error::{Error, Result};
 use crate::host::HostState;
-use crate::host::mitigation::{ALL_MITIGATIONS, breakdown};
+use crate::host::mitigation::{ALL_MITIGATIONS, breakdown, breakdown_notes};
 use crate::prose::{self, count};
 use crate::record::{Code, Design, Levels, Warning};
 
@@ -182,6 +182,8 @@ impl Draft {
         if self.breakdown {
             design = Design::Breakdown;
             self.each_mitigation_off(host)?;
+            let note = |message| Warning::new(Code::Note, message);
+            warnings.extend(breakdown_notes(host).into_iter().map(note));
         } else if self.is_bare() {
             design = Design::OneAtATime;
             warnings = self.each_protection_on(host)?;

@@ -2,10 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use strum::VariantArray;
 
 use crate::agent::factor::{Scope, process, system};
-use crate::host::mitigation::{self, RHEL_SWITCHES};
-use crate::host::{Activity, HostState, Weakness};
+use crate::host::mitigation::{self, Policy, RHEL_SWITCHES, Vector};
+use crate::host::{Activity, HostState, State, Weakness};
+use crate::prose::distinct;
 
 /// The output of `spectax inspect --format json`.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -15,7 +17,17 @@ pub struct Inspection<'a> {
     pub host: &'a HostState,
     /// One for each vulnerability file, and one for PTI where it runs without a file.
     pub mitigations: Vec<Mitigation<'a>>,
+    /// Empty unless the kernel has them: x86, from Linux 6.17.
+    pub attack_vectors: Vec<AttackVector>,
     pub switches: Vec<Switch>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct AttackVector {
+    /// Also the boot factor that switches it.
+    pub name: &'static str,
+    /// False where the command line has turned it off.
+    pub guarded: bool,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -28,6 +40,12 @@ pub struct Mitigation<'a> {
     pub pays: Option<&'static str>,
     /// The boot factor that switches it.
     pub factor: Option<&'static str>,
+    /// The file starts with `Mitigation`, and yet a part of the protection is missing.
+    pub partial: bool,
+    /// Why protection is missing, in whole or in part.
+    pub why: Option<String>,
+    /// The attack vectors that this leaves open.
+    pub open_to: Vec<&'static str>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -46,14 +64,30 @@ impl<'a> Inspection<'a> {
     pub fn of(host: &'a HostState) -> Self {
         let unreported_pti = host.pti_active == Some(true) && host.text("meltdown").is_none();
         let files = host.vulnerabilities.keys().map(String::as_str);
-        let mitigations = files
-            .chain(unreported_pti.then_some("meltdown"))
-            .map(|name| Mitigation {
+        let exposures = mitigation::exposures(host);
+        let mitigation = |name| {
+            let own = exposures.iter().filter(|exposure| exposure.file == name);
+            let open_to = own.clone().flat_map(|exposure| exposure.open_to);
+            let whys = distinct(own.map(|exposure| exposure.why(host)));
+            Mitigation {
                 name,
                 title: Weakness::find(name).map(|known| known.title),
                 activity: host.activity(name),
-                pays: Weakness::find(name).map(|known| known.pays),
+                pays: host.pays(name),
                 factor: mitigation::for_file(name, host).map(|factor| factor.name),
+                partial: host.state(name) == Some(State::Mitigated) && !whys.is_empty(),
+                why: (!whys.is_empty()).then(|| whys.join("; ")),
+                open_to: distinct(open_to.map(|vector| vector.name())),
+            }
+        };
+        let files = files.chain(unreported_pti.then_some("meltdown"));
+        let mitigations = files.map(mitigation).collect();
+        let known = mitigation::has_vectors(host) == Some(true) && host.kernel.cmdline.is_some();
+        let policy = Policy::of(host);
+        let attack_vectors = (Vector::VARIANTS.iter().filter(|_| known))
+            .map(|&vector| AttackVector {
+                name: vector.name(),
+                guarded: policy.guards(vector),
             })
             .collect();
         let switches = process::protections()
@@ -65,6 +99,7 @@ impl<'a> Inspection<'a> {
             schema: 1,
             host,
             mitigations,
+            attack_vectors,
             switches,
         }
     }

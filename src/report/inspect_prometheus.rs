@@ -45,12 +45,15 @@ pub fn render(inspection: &Inspection) -> String {
     flag("hypervisor", "Whether this is a guest.", host.hypervisor);
     let files = host.vulnerabilities.iter().map(|(name, found)| {
         let [state, activity]: [&str; 2] = [found.state.into(), host.activity(name).into()];
-        let pairs = [
+        let mut pairs = vec![
             ("name", name.as_str()),
             ("state", state),
             ("activity", activity),
             ("text", &found.text),
         ];
+        // To Prometheus, a missing label is an empty one.
+        let partial = (inspection.mitigations.iter()).any(|m| m.name == name && m.partial);
+        pairs.extend(partial.then_some(("partial", "true")));
         (labels(&pairs), true)
     });
     gauge(

@@ -6,6 +6,7 @@ use anstyle::Style;
 
 use super::inspect::{Inspection, Mitigation, Switch, command};
 use crate::agent::factor::Scope;
+use crate::host::mitigation::{self, BootFactor};
 use crate::host::{Activity, Fact, HostState, Seccomp, State, TaskState};
 use crate::prose::{join, one_line};
 
@@ -24,7 +25,7 @@ const SCOPES: [(Scope, &str); 3] = [
 pub fn table(inspection: &Inspection) -> String {
     let host = inspection.host;
     let mut out = entry("", 0, &host.headline()) + "\n";
-    for (name, value) in facts(host) {
+    for (name, value) in facts(inspection) {
         out += &entry(name, 14, &value);
     }
     out += &format!("\n{BOLD}Mitigations{BOLD:#}\n");
@@ -40,6 +41,9 @@ pub fn table(inspection: &Inspection) -> String {
         );
         if let Some(text) = host.text(mitigation.name).filter(|text| !text.is_empty()) {
             out += &entry("    kernel", 14, text);
+        }
+        if let Some(why) = &mitigation.why {
+            out += &entry("    why", 14, why);
         }
         if let Some(pays) = pays(mitigation) {
             out += &entry("    paid by", 14, pays);
@@ -93,22 +97,23 @@ pub fn markdown(inspection: &Inspection) -> String {
         "## Host\n\n{}\n\n| Fact | Value |\n|---|---|\n",
         escape(&host.headline())
     );
-    for (name, value) in facts(host) {
+    for (name, value) in facts(inspection) {
         out += &format!("| {name} | {} |\n", escape(&value));
     }
     out += "\n## Mitigations\n\n";
     if host.vulnerabilities.is_empty() {
         out += &format!("{NO_FILES}\n\n");
     }
-    out += "| File | State | Code | The kernel says | Paid by |\n|---|---|---|---|---|\n";
+    out += "| File | State | Code | The kernel says | Paid by | Exposed because |\n|---|---|---|---|---|---|\n";
     for mitigation in &inspection.mitigations {
         out += &format!(
-            "| {} | {} | {} | {} | {} |\n",
+            "| {} | {} | {} | {} | {} | {} |\n",
             escape(mitigation.name),
             state(host, mitigation),
             activity(mitigation.activity),
             escape(host.text(mitigation.name).unwrap_or_default()),
-            pays(mitigation).unwrap_or_default()
+            pays(mitigation).unwrap_or_default(),
+            escape(mitigation.why.as_deref().unwrap_or_default())
         );
     }
     out += "\n## Switches\n\n| Factor | Can be switched | Command |\n|---|---|---|\n";
@@ -120,10 +125,19 @@ pub fn markdown(inspection: &Inspection) -> String {
     out + "\n" + VM_HINT + "\n"
 }
 
-/// Of the boot factors without effect, only PTI: it is the one that people come to ask about.
+/// Of the boot factors without effect, only PTI, which people come to ask about, and those that
+/// run or may run all the same.
 fn worth_showing<'a>(inspection: &'a Inspection) -> impl Iterator<Item = &'a Switch> {
     (inspection.switches.iter()).filter(|switch| {
-        switch.scope != Scope::Boot || switch.reason.is_none() || switch.factor == "pti"
+        let may_run = |factor: &BootFactor| {
+            let own = factor.signs.first();
+            let hidden = own.is_some_and(|own| own.is_field) && inspection.host.hides_fields();
+            hidden || factor.runs(inspection.host)
+        };
+        switch.scope != Scope::Boot
+            || switch.reason.is_none()
+            || switch.factor == "pti"
+            || mitigation::find(&switch.factor).is_some_and(may_run)
     })
 }
 
@@ -135,7 +149,8 @@ fn verdict(switch: &Switch) -> String {
     }
 }
 
-fn facts(host: &HostState) -> Vec<(&'static str, String)> {
+fn facts(inspection: &Inspection) -> Vec<(&'static str, String)> {
+    let host = inspection.host;
     let either = |fact: Option<bool>, yes: &str, no: &str| {
         fact.map(|fact| if fact { yes } else { no }.to_owned())
     };
@@ -156,17 +171,27 @@ fn facts(host: &HostState) -> Vec<(&'static str, String)> {
     let fact = |fact: Fact| (fact.into(), fact.of(host));
     let in_guest = "yes; the host's mitigations cannot be seen from here";
     let pti = either(host.pti_active, "active", "not active");
+    let unseen_pti = match host.likely_runs_kpti() {
+        true => "likely active, for KASLR's sake; only the kernel's log tells",
+        false => "unknown",
+    };
+    let vectors = |guarded| {
+        let own = (inspection.attack_vectors.iter()).filter(|vector| vector.guarded == guarded);
+        Some(join(own.map(|vector| vector.name), ", "))
+    };
     let facts = [
         fact(Fact::Distribution),
         fact(Fact::Microcode),
         ("hypervisor", either(host.hypervisor, in_guest, "no")),
-        ("PTI", pti.or(Some("unknown".to_owned()))),
+        ("PTI", pti.or(Some(unseen_pti.to_owned()))),
         fact(Fact::Pcid),
         fact(Fact::Invpcid),
         fact(Fact::Smt),
         fact(Fact::Thp),
         fact(Fact::Governor),
         ("boot options", host.public().kernel.cmdline),
+        ("vectors on", vectors(true)),
+        ("vectors off", vectors(false)),
         ("debugfs", Some(rhel)),
         ("inherited", Some(join(inherited.iter().flatten(), ", "))),
     ];
@@ -178,6 +203,10 @@ fn facts(host: &HostState) -> Vec<(&'static str, String)> {
 fn state(host: &HostState, mitigation: &Mitigation) -> &'static str {
     match host.state(mitigation.name) {
         Some(State::NotAffected) => "not affected",
+        Some(State::Mitigated) if mitigation.partial && mitigation.activity == Activity::Idle => {
+            "exposed"
+        }
+        Some(State::Mitigated) if mitigation.partial => "partly mitigated",
         Some(State::Mitigated) => "mitigated",
         Some(State::Vulnerable) => "vulnerable",
         Some(State::Unknown) => "unknown",

@@ -194,3 +194,42 @@ fn a_root_with_nothing_to_read_is_bad_input() {
             .says("none of a machine's files");
     }
 }
+
+#[test]
+fn a_gap_is_shown_with_its_cause_and_the_vectors() {
+    let sandbox = machine(
+        "6.18.1",
+        "pcid",
+        &[
+            ("meltdown", "Vulnerable"),
+            ("mds", "Mitigation: Clear CPU buffers; SMT vulnerable"),
+        ],
+    );
+    sandbox.write("m/proc/cmdline", "ro mitigations=auto,no_user_kernel\n");
+    let found = sandbox
+        .run("inspect --root m --format json")
+        .fits("inspect");
+    assert_eq!(entry(&found["mitigations"], "name", "mds")["partial"], true);
+    let vector = |name| &entry(&found["attack_vectors"], "name", name)["guarded"];
+    assert_eq!([vector("user_kernel"), vector("guest_host")], [false, true]);
+    let print = |format| sandbox.run(&format!("inspect --root m --format {format}"));
+    print("table")
+        .prints("booted with `mitigations=auto,no_user_kernel`")
+        .prints("mds: partly mitigated");
+    print("prometheus").prints(r#"SMT vulnerable",partial="true"} 1"#);
+}
+
+#[test]
+fn a_copy_without_cpuinfo_is_not_taken_for_this_architecture() {
+    let sandbox = Sandbox::new();
+    sandbox.write(&format!("{FILES}/meltdown"), "Not affected\n");
+    let found = inspect(&sandbox);
+    assert_eq!(found["cpu"]["arch"], Value::Null);
+    assert!(!found["switches"].to_string().contains("pti=off,force"));
+    sandbox.write(&format!("{FILES}/spectre_v2"), "Mitigation: CSV2, BHB\n");
+    let log = "[0.0] CPU features: kernel page table isolation forced ON by KASLR\n";
+    sandbox.write("m/var/log/dmesg", log);
+    let found = inspect(&sandbox);
+    assert_eq!(found["cpu"]["arch"], "arm64");
+    assert_eq!(found["pti_active"], true);
+}

@@ -1,5 +1,6 @@
 //! What a row of the table says: a factor's words on the command line, and where it shows.
 
+use super::Vector;
 use crate::host::{Activity, Arch, HostState, Traits, cmdline};
 
 #[derive(Debug)]
@@ -16,6 +17,8 @@ pub struct BootFactor {
     pub signs: &'static [Sign],
     /// A mitigation whose `off` turns this one off as well.
     pub parent: Option<&'static str>,
+    /// The kernel keeps it on while any of these is guarded.
+    pub vectors: &'static [Vector],
     /// `force` also acts on a CPU that is not affected.
     pub(super) forced_anywhere: bool,
 }
@@ -26,6 +29,8 @@ pub enum BootKind {
     /// Mitigations with one mechanism, which stays until all of them are off.
     Joint,
     AllMitigations,
+    /// An attack vector. A mitigation goes off with the last of its vectors.
+    Vector(Vector),
     Pcid,
     Cmdline,
     Kernel,
@@ -43,6 +48,8 @@ pub struct Spelling {
     pub force: &'static str,
     /// Other words that turn it off.
     pub(super) also: &'static str,
+    /// Words that turn it off only on some vendors' kernels of 2018.
+    pub of_vendors: &'static str,
 }
 
 /// A vulnerability file, or only the part of it that has one of `words` while it is on.
@@ -50,6 +57,8 @@ pub struct Spelling {
 pub struct Sign {
     pub file: &'static str,
     pub(super) words: &'static [&'static str],
+    /// It is one field of the file, and runs whatever the others say.
+    pub is_field: bool,
     /// The file has one of these while it is needed and off.
     pub(super) when_off: &'static [&'static str],
 }
@@ -62,6 +71,7 @@ impl BootFactor {
         self.spelling(host.arch()).is_some()
             && match self.kind {
                 BootKind::AllMitigations => !host.vulnerabilities.is_empty(),
+                BootKind::Vector(_) => host.kernel.release.is_some(),
                 BootKind::Pcid => host.cpu.pcid.is_some(),
                 BootKind::Joint => self.signs.iter().all(runs),
                 _ => self
@@ -83,6 +93,16 @@ impl BootFactor {
         matches!(self.kind, BootKind::Mitigation | BootKind::Joint)
     }
 
+    /// Whether `mitigations=` can turn it off by its vectors. KVM decides on huge pages by itself.
+    pub fn follows_vectors(&self) -> bool {
+        !self.vectors.is_empty() && self.name != "itlb_multihit"
+    }
+
+    /// Whether its own code runs, for all or for some.
+    pub fn runs(&self, host: &HostState) -> bool {
+        (self.own_signs().iter()).any(|sign| sign.activity(host).is_switchable())
+    }
+
     pub fn spelling(&self, arch: Arch) -> Option<&'static Spelling> {
         self.spellings
             .iter()
@@ -99,9 +119,7 @@ impl BootFactor {
 
     /// Whether this word of a command line turns the factor off.
     pub fn is_off_word(&self, word: &str, arch: Arch) -> bool {
-        let same = |own: &str| {
-            cmdline::key(own) == cmdline::key(word) && cmdline::value(own) == cmdline::value(word)
-        };
+        let same = |own: &str| cmdline::same(own, word);
         self.spelling(arch)
             .is_some_and(|spelling| spelling.off_words().any(same))
     }
@@ -117,13 +135,13 @@ impl Spelling {
 
 impl Sign {
     pub fn activity(&self, host: &HostState) -> Activity {
-        let whole = host.activity(self.file);
-        let text = host.text(self.file).unwrap_or_default();
-        let shown = self.words.is_empty() || self.words.iter().any(|words| text.contains(words));
-        if shown || whole == Activity::Unknown {
-            whole
-        } else {
-            Activity::Idle
+        let whole = host.main_activity(self.file);
+        let shown = self.words.iter().any(|words| host.says(self.file, words));
+        match self.is_field {
+            true if shown => Activity::Running,
+            true if host.hides_fields() => Activity::Unknown,
+            _ if shown || self.words.is_empty() || whole == Activity::Unknown => whole,
+            _ => Activity::Idle,
         }
     }
 }

@@ -1,12 +1,16 @@
 //! The mitigation table: every factor that takes a boot to change, and what follows from it on a
 //! given host. No I/O.
 
-mod advice;
 mod breakdown;
+mod exposure;
 mod factor;
+mod obstacle;
 mod table;
+mod vectors;
 
-pub use advice::no_effect_advice;
-pub use breakdown::breakdown;
+pub use breakdown::{breakdown, breakdown_notes};
+pub use exposure::exposures;
 pub use factor::{BootFactor, BootKind};
+pub use obstacle::no_effect_advice;
 pub use table::{ALL_MITIGATIONS, RHEL_SWITCHES, all, find, for_file};
+pub use vectors::{Policy, Vector, has_vectors};

@@ -7,6 +7,7 @@ use super::plan::RebootPlan;
 use super::rebooter::Rebooter;
 use super::state::{NextStep, RebootState, Seen};
 use super::{by_hand, notice};
+use crate::agent::factor::boot::Basis;
 use crate::agent::machine::Root;
 use crate::agent::machine::boot::{Boot, Loader, Resumer, Trials};
 use crate::agent::process;
@@ -15,8 +16,8 @@ use crate::error::{Context, Error, Result};
 use crate::plan::Experiment;
 use crate::quantity::about;
 use crate::random;
-use crate::record::Levels;
 use crate::record::results::Record;
+use crate::record::{Design, Levels};
 use crate::run::agent::Booted;
 use crate::run::controller::{Controller, Event};
 use crate::run::ended::{Ended, Flow};
@@ -51,7 +52,14 @@ impl Reboots {
         };
         let state = match state {
             Some(state) => state,
-            None => RebootState::new(survey()?, machine.host.clone()),
+            None => {
+                let mut survey = survey()?;
+                survey.basis = Basis {
+                    as_booted: experiment.design == Design::Breakdown,
+                    smt_off: matches!(machine.host.smt.as_deref(), Some("off" | "forceoff")),
+                };
+                RebootState::new(survey, machine.host.clone())
+            }
         };
         Ok(Self::new(plan, rebooter, state, controller))
     }

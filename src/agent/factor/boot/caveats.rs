@@ -11,7 +11,7 @@ pub fn warnings(variants: &[(&Levels, &HostState)]) -> Vec<Warning> {
     let pti_or_pcid = |host: &HostState| (host.pti_active, host.cpu.pcid);
     let mut warnings = Vec::new();
     for (index, &(levels, host)) in variants.iter().enumerate() {
-        warnings.extend(levels.iter().filter_map(|own| forced(own, host)));
+        warnings.extend(levels.iter().filter_map(|own| forced(own, host, variants)));
         warnings.extend(chosen(levels).filter_map(|(f, level)| unchecked(f, level, host)));
         let varied = variants
             .iter()
@@ -37,7 +37,21 @@ fn boot_levels(levels: &Levels) -> Levels {
     levels.only(|name| find(name).is_some() || name.starts_with("rhel."))
 }
 
-fn forced((name, level): (&str, &str), host: &HostState) -> Option<Warning> {
+/// What `force` does where it is not what its name says: a factor, a file, words of it, and the truth.
+#[rustfmt::skip]
+const FORCED_ODDLY: [(&str, &str, &str, &str); 5] = [
+    ("retbleed", "retbleed", "Not affected", "did nothing: this kernel does not know the word"),
+    ("retbleed", "retbleed", "Enhanced IBRS", "changed only the kernel's text: enhanced IBRS runs anyway"),
+    ("gds", "gather_data_sampling", "AVX disabled", "turned AVX off, as the microcode is missing: that is what was measured"),
+    ("gds", "gather_data_sampling", "Mitigation: Microcode", "is the default here, as the CPU has the microcode"),
+    ("spectre_v2", "retbleed", "Vulnerable", "gave no IBRS, so Retbleed was open, and the default may cost more; `spectre_v2=on` measures that"),
+];
+
+fn forced(
+    (name, level): (&str, &str),
+    host: &HostState,
+    variants: &[(&Levels, &HostState)],
+) -> Option<Warning> {
     let factor = find(name)?;
     let (file, is_forced) = match factor.signs.first() {
         Some(own) => (own.file, Level::from(level) == Level::Force),
@@ -47,14 +61,19 @@ fn forced((name, level): (&str, &str), host: &HostState) -> Option<Warning> {
         ),
         None => return None,
     };
-
-    let message = match Weakness::find(file).filter(|_| host.not_affected(file)) {
-        Some(known) => format!(
+    // Forcing may make the kernel call the CPU affected, so the other boots are asked too.
+    let unaffected = (variants.iter())
+        .any(|(_, other)| other.cpu.model == host.cpu.model && other.not_affected(file));
+    let odd = (FORCED_ODDLY.iter())
+        .find(|(own, file, words, _)| *own == factor.name && host.says(file, words));
+    let message = match (odd, Weakness::find(file).filter(|_| unaffected)) {
+        (Some((.., truth)), _) => format!("{name}={level} {truth}."),
+        (None, Some(known)) => format!(
             "{name}={level} forced a mitigation on: this CPU is not affected by {}, and does \
                  not pay this cost by default.",
             known.title
         ),
-        None => format!(
+        (None, None) => format!(
             "{name}={level} overrides the kernel's own choice, so this machine may pay less \
                  by default; `{name}=on` measures that."
         ),
@@ -90,7 +109,11 @@ fn side_effect(a: (&Levels, &HostState), b: (&Levels, &HostState)) -> Option<War
     let factor =
         find(name).filter(|factor| factor.is_mitigation() || factor.kind == BootKind::Pcid)?;
     let is_own = |what: &str| {
-        let file = if what == "PTI" { "meltdown" } else { what };
+        let file = match what {
+            "PTI" => "meltdown",
+            "kvm.nx_huge_pages" => "itlb_multihit",
+            file => file,
+        };
         factor.own_signs().iter().any(|sign| sign.file == file)
     };
     let moved: Vec<String> = (before.differences(after).iter())
@@ -159,5 +182,24 @@ mod tests {
         );
         let all = warned([("mitigations=off", &off), ("mitigations=on", &skylake())]);
         assert_eq!(all, []);
+    }
+
+    #[test]
+    fn force_is_described_by_what_it_did() {
+        let says = |factor: &str, file, off, forced| {
+            let [off, forced] = [off, forced].map(|text| x86("a", "", &[(file, text)]));
+            let [a, b] = ["off", "force"].map(|level| format!("{factor}={level}"));
+            warned([(&*a, &off), (&*b, &forced)]).remove(0).message
+        };
+        let (its, none) = ("indirect_target_selection", "Not affected");
+        let thunks = "Mitigation: Aligned branch/return thunks";
+        assert!(says("its", its, none, thunks).contains("not affected"));
+        let enhanced = "Mitigation: Enhanced IBRS";
+        assert!(says("retbleed", "retbleed", none, enhanced).contains("only the kernel's text"));
+        let (gds, avx) = (
+            "gather_data_sampling",
+            "Mitigation: AVX disabled, no microcode",
+        );
+        assert!(says("gds", gds, "Vulnerable: No microcode", avx).contains("AVX off"));
     }
 }

@@ -20,6 +20,12 @@ pub fn chosen(levels: &Levels) -> impl Iterator<Item = (&'static BootFactor, Lev
     (levels.iter()).filter_map(|(name, level)| Some((find(name)?, level.into())))
 }
 
+/// In a level of `cmdline`, `-WORD` takes a word out of the machine's own line. Only one that
+/// bears on speed can go.
+pub fn removed(word: &str) -> Option<&str> {
+    (word.strip_prefix('-')).filter(|word| !word.is_empty() && cmdline::public(word) == *word)
+}
+
 pub fn check_level(factor: &BootFactor, level: &str) -> Result<()> {
     let refuse = |why: &str, hint: &str| {
         let shown: String = one_line(level).chars().take(60).collect();

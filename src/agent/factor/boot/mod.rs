@@ -8,5 +8,5 @@ mod proof;
 
 pub use caveats::warnings;
 pub use level::check_level;
-pub use plan::BootPlan;
+pub use plan::{Basis, BootPlan};
 pub use proof::prove;

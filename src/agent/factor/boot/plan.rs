@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::level::{check_level, chosen};
+use super::level::{check_level, chosen, removed};
 use crate::error::{Error, Result};
-use crate::host::mitigation::{ALL_MITIGATIONS, BootFactor, BootKind, all, find};
+use crate::host::mitigation::{ALL_MITIGATIONS, BootFactor, BootKind, Policy, Vector, all, find};
 use crate::host::{Arch, cmdline};
 use crate::record::{Level, Levels};
 
@@ -22,6 +22,16 @@ pub struct BootPlan {
     pub hide_pcid: bool,
     /// The factors that are set on the command line.
     pub switches: Levels,
+}
+
+/// How the variants stand to the command line that a machine has by default.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Basis {
+    /// `on` is what that line gives, as in a breakdown, and not the kernel's default.
+    pub as_booted: bool,
+    /// SMT is off under that line.
+    pub smt_off: bool,
 }
 
 impl BootPlan {
@@ -47,14 +57,28 @@ impl BootPlan {
 
     /// `original` without the words that conflict with this plan, and with the plan's own.
     pub fn cmdline(&self, original: &str) -> Result<String> {
-        self.cmdline_on(Arch::native(), original)
+        self.cmdline_on(Arch::native(), Basis::default(), original)
     }
 
-    fn cmdline_on(&self, arch: Arch, original: &str) -> Result<String> {
-        let added = self.words(arch)?;
+    pub fn cmdline_on(&self, arch: Arch, basis: Basis, original: &str) -> Result<String> {
         let (kernel, init) = cmdline::split(original);
-        let kept = kernel.into_iter().filter_map(|word| self.keep(word, arch));
-        let words = kept.chain(added.iter().map(String::as_str)).chain(init);
+        let mut words = Vec::from_iter(
+            kernel
+                .iter()
+                .filter_map(|word| self.keep(word, arch, basis)),
+        );
+        // SMT that a mitigation's word turned off would come and go with that mitigation.
+        let by_mitigation =
+            |word: &&str| cmdline::value(word).contains("nosmt") || word.starts_with("l1tf=full");
+        let switches_one = self.acting(basis).any(|(factor, _)| factor.is_mitigation());
+        let switches_all = (self.acting(basis)).any(|(f, _)| f.kind == BootKind::AllMitigations);
+        if basis.smt_off && switches_one && !switches_all && kernel.iter().any(by_mitigation) {
+            // Up to 6.12 at least, `mitigations=auto,nosmt` also overwrites `l1tf=`.
+            words.retain(|word| word != "mitigations=auto,nosmt");
+            words.push("nosmt".to_owned());
+        }
+        words.extend(self.words(arch)?);
+        let words = words.iter().map(String::as_str).chain(init);
         let line = Vec::from_iter(words).join(" ");
         if line.len() > LONGEST_LINE {
             let message = format!(
@@ -69,19 +93,25 @@ impl BootPlan {
     /// The words that this plan adds.
     pub(super) fn words(&self, arch: Arch) -> Result<Vec<String>> {
         let mut off = indexmap::IndexSet::new();
-        let mut values = Vec::new();
+        let (mut values, mut dropped) = (Vec::new(), Vec::new());
         for (factor, level) in chosen(&self.switches) {
             // A plan may have come over a connection or from a file.
             check_level(factor, level.text())?;
             let words = words_of(factor, level, arch)?;
-            let words = words.split_whitespace().map(str::to_owned);
-            match level {
-                Level::Off => off.extend(words),
+            let words = words.split_whitespace().filter(|w| removed(w).is_none());
+            let words = words.map(str::to_owned);
+            match (level, factor.kind) {
+                (Level::Off, BootKind::Vector(vector)) => dropped.push(vector),
+                (Level::Off, _) => off.extend(words),
                 _ => values.extend(words),
             }
         }
         let mitigations = || all().iter().filter(|factor| factor.is_mitigation());
-        let is_given = |factor: &BootFactor| values.iter().any(|word| factor.owns(word, arch));
+        let is_given = |factor: &BootFactor| {
+            // `spectre_v2=on` forces IBPB and STIBP, whatever their own word says.
+            let implied = |word| word == "spectre_v2=on" && factor.name == "spectre_v2_user";
+            (values.iter()).any(|word| factor.owns(word, arch) || implied(word))
+        };
         // Kernels disagree on whether `mitigations=off` beats an explicit value, so then the
         // others go off by name.
         if self.switches.is(ALL_MITIGATIONS, Level::Off) && mitigations().any(is_given) {
@@ -96,43 +126,76 @@ impl BootPlan {
         }
         let given = Vec::from_iter(values.iter().map(|value| cmdline::key(value)));
         off.retain(|word| !given.contains(&cmdline::key(word)));
-        Ok(off.into_iter().chain(values).collect())
+        let policy = Policy {
+            dropped,
+            ..Policy::default()
+        };
+        // A kernel with vectors adds up its `mitigations=` words.
+        let vectors = policy.word().filter(|_| !off.contains("mitigations=off"));
+        Ok(off.into_iter().chain(values).chain(vectors).collect())
     }
 
-    /// What stays of a word of the original line. It depends on which factors are varied and not
-    /// on their levels, so that two variants differ in nothing else.
-    fn keep<'a>(&self, word: &'a str, arch: Arch) -> Option<&'a str> {
-        let mut kept = word;
-        for (factor, level) in chosen(&self.switches) {
-            let conflicts = match factor.kind {
-                BootKind::AllMitigations => (all().iter())
-                    .any(|other| other.traits.gives_up.is_some() && other.owns(word, arch)),
-                // `nopti` in the original would beat a level's `pti=on` from any position.
-                BootKind::Cmdline => all().iter().any(|other| {
-                    other.is_off_word(word, arch)
-                        && cmdline::value(word).is_empty()
-                        && level
-                            .text()
-                            .split(' ')
-                            .any(|own| other.owns(own, arch) && own.contains('='))
-                }),
-                _ => {
-                    let parent = factor.parent.and_then(find);
-                    factor.owns(word, arch) || parent.is_some_and(|p| p.is_off_word(word, arch))
-                }
-            };
-            if conflicts {
-                return None;
-            }
-            if factor.is_mitigation() && cmdline::key(word) == "mitigations" {
-                // All its values but this one turn mitigations off.
-                cmdline::value(word)
-                    .split(',')
-                    .find(|value| *value == "nosmt")?;
-                kept = "mitigations=auto,nosmt";
-            }
+    /// The switches that have a say in the original line.
+    fn acting(&self, basis: Basis) -> impl Iterator<Item = (&'static BootFactor, Level<'_>)> {
+        chosen(&self.switches).filter(move |(_, level)| !(basis.as_booted && *level == Level::On))
+    }
+
+    /// What stays of a word of the original line. Outside a breakdown, it depends on which factors
+    /// are varied and not on their levels, so that two variants differ in nothing else.
+    fn keep(&self, word: &str, arch: Arch, basis: Basis) -> Option<String> {
+        if (self.acting(basis)).any(|(factor, level)| conflicts(factor, level, word, arch)) {
+            return None;
         }
-        Some(kept)
+        // A mitigation's own `off` beats the vectors.
+        if cmdline::key(word) != "mitigations" || basis.as_booted {
+            return Some(word.to_owned());
+        }
+        let before = Policy::parse(cmdline::value(word));
+        let mut policy = before.clone();
+        for (factor, _) in self.acting(basis) {
+            let needs = |vector: &Vector| match factor.kind {
+                BootKind::Vector(own) => own == *vector,
+                BootKind::Joint => [Vector::UserKernel, Vector::GuestHost].contains(vector),
+                _ => factor.vectors.contains(vector),
+            };
+            policy.all_off &= factor.traits.gives_up.is_none();
+            policy.dropped.retain(|vector| !needs(vector));
+        }
+        match policy == before {
+            true => Some(word.to_owned()),
+            false => policy.word(),
+        }
+    }
+}
+
+/// Whether a word of the original line would interfere with this factor.
+fn conflicts(factor: &BootFactor, level: Level, word: &str, arch: Arch) -> bool {
+    let sets = |factor: &BootFactor| {
+        let of_vendors = factor.spelling(arch).map_or("", |own| own.of_vendors);
+        factor.owns(word, arch) || of_vendors.split(' ').any(|own| own == word)
+    };
+    match factor.kind {
+        BootKind::AllMitigations => {
+            (all().iter()).any(|other| other.traits.gives_up.is_some() && sets(other))
+        }
+        BootKind::Vector(_) => false,
+        BootKind::Cmdline => level.text().split(' ').any(|own| {
+            // `nopti` would beat a level's `pti=on` from any position, and from 6.17
+            // `mitigations=off` beats a later `mitigations=auto`.
+            let beats = |other: &BootFactor| {
+                other.is_off_word(word, arch)
+                    && cmdline::value(word).is_empty()
+                    && other.owns(own, arch)
+                    && own.contains('=')
+            };
+            removed(own).is_some_and(|own| cmdline::same(own, word))
+                || [own, word].map(cmdline::key) == ["mitigations"; 2]
+                || all().iter().any(beats)
+        }),
+        _ => {
+            let parent = factor.parent.and_then(find);
+            sets(factor) || parent.is_some_and(|parent| parent.is_off_word(word, arch))
+        }
     }
 }
 
@@ -169,7 +232,7 @@ pub(super) mod tests {
     }
 
     fn line(arch: Arch, text: &str, original: &str) -> Result<String> {
-        BootPlan::new(&levels(text))?.cmdline_on(arch, original)
+        BootPlan::new(&levels(text))?.cmdline_on(arch, Basis::default(), original)
     }
 
     #[test]
@@ -190,6 +253,12 @@ pub(super) mod tests {
             ("pcid=off", "mitigations=off", "mitigations=off nopcid"),
             ("cmdline=", "ro nopti", "ro nopti"),
             ("cmdline=pti=on  audit=0", "ro nopti", "ro pti=on audit=0"),
+            ("cmdline=mitigations=auto", "ro mitigations=off", "ro mitigations=auto"),
+            ("cmdline=-tsx=on tsx=off", "ro tsx=on nopti", "ro nopti tsx=off"),
+            ("spectre_v2=on", "noibrs ro", "ro"),
+            ("ssb=off", "mitigations=auto,no_user_user,no_guest_host", "mitigations=auto,no_guest_host spec_store_bypass_disable=off"),
+            ("user_kernel=off;guest_host=off;user_user=on", "nopti mitigations=off", "nopti mitigations=auto,no_user_kernel,no_guest_host"),
+            ("guest_host=on", "mitigations=auto,nosmt,no_guest_host", "mitigations=auto,nosmt"),
         ];
         for (text, original, expected) in cases {
             assert_eq!(line(Arch::X86, text, original).unwrap(), expected, "{text}");
@@ -216,6 +285,8 @@ pub(super) mod tests {
         );
         assert_eq!(line(Arch::Ppc64, "pti=off", "").unwrap(), "nopti");
         assert!(line(Arch::Arm64, "pcid=off", "").is_err());
+        let all_off = line(Arch::Arm64, "mitigations=off", "").unwrap();
+        assert_eq!(all_off, "mitigations=off kpti=0");
     }
 
     #[test]
@@ -230,5 +301,42 @@ pub(super) mod tests {
                 assert_eq!(cmdline::public(word), word);
             }
         }
+    }
+
+    #[test]
+    fn a_breakdown_starts_from_the_machines_own_line() {
+        let own = "ro mitigations=auto,no_guest_guest retbleed=stuff pti=on";
+        let basis = Basis {
+            as_booted: true,
+            smt_off: false,
+        };
+        let line = |text| {
+            let plan = BootPlan::new(&levels(text)).unwrap();
+            plan.cmdline_on(Arch::X86, basis, own).unwrap()
+        };
+        assert_eq!(line("pti=on;spectre_v2=on;mitigations=on"), own);
+        let without_pti = own.replace("pti=on", "pti=off");
+        assert_eq!(line("pti=off;spectre_v2=on;mitigations=on"), without_pti);
+        assert_eq!(line("pti=on;mitigations=off"), "ro mitigations=off");
+    }
+
+    #[test]
+    fn smt_that_a_mitigation_turned_off_stays_off() {
+        let line = |text, smt_off, own| {
+            let as_booted = false;
+            let plan = BootPlan::new(&levels(text)).unwrap();
+            (plan.cmdline_on(Arch::X86, Basis { as_booted, smt_off }, own)).unwrap()
+        };
+        let own = "mitigations=auto,nosmt";
+        assert_eq!(line("l1tf=off", true, own), "nosmt l1tf=off");
+        assert_eq!(line("l1tf=on", true, own), "nosmt");
+        assert_eq!(line("mds=on", true, "mds=full,nosmt"), "nosmt");
+        assert_eq!(line("srso=on", false, own), own);
+    }
+
+    #[test]
+    fn forced_spectre_v2_keeps_what_it_forces() {
+        let line = line(Arch::X86, "mitigations=off;spectre_v2=force", "").unwrap();
+        assert!(line.ends_with("spectre_v2=on") && !line.contains("spectre_v2_user"));
     }
 }

@@ -4,7 +4,7 @@
 use super::BootPlan;
 use super::level::chosen;
 use crate::error::{Error, Result};
-use crate::host::mitigation::{BootFactor, BootKind, all};
+use crate::host::mitigation::{BootFactor, BootKind, Policy, Vector, all, has_vectors};
 use crate::host::{Activity, Arch, HostState, cmdline, digest};
 use crate::prose::one_line;
 use crate::record::{Level, Levels, Proof};
@@ -45,7 +45,11 @@ fn contradiction(
                 .filter(|other| all_off || named_off(other))
                 .find_map(|other| still_on(other, host))
         }
+        (BootKind::Vector(vector), _) => wrong_vector(vector, level, words, host),
         (_, Level::Off) => still_on(factor, host),
+        // A word that failed to turn it off does no harm. Nor does a breakdown's own baseline.
+        (_, Level::On) if factor.runs(host) => None,
+        (BootKind::AllMitigations, Level::On) if !Policy::of(host).all_off => None,
         (_, Level::On) => {
             let (booted, _) = cmdline::split(host.kernel.cmdline.as_deref()?);
             let stray = booted.into_iter().find(|word| {
@@ -58,6 +62,33 @@ fn contradiction(
         }
         _ => None,
     }
+}
+
+fn wrong_vector(
+    vector: Vector,
+    level: Level,
+    words: &[String],
+    host: &HostState,
+) -> Option<String> {
+    if level != Level::Off || words.iter().any(|word| word == "mitigations=off") {
+        return None;
+    }
+    if has_vectors(host) == Some(false) {
+        return Some("attack vectors need Linux 6.17".to_owned());
+    }
+    let (policy, booted) = (Policy::of(host), host.words());
+    // A mitigation's own word beats the vectors, and may bring others with it.
+    let by_name = |factor: &BootFactor| {
+        factor.is_mitigation() && booted.iter().any(|word| factor.owns(word, host.arch()))
+    };
+    let goes = |factor: &&BootFactor| {
+        factor.follows_vectors()
+            && factor.vectors.contains(&vector)
+            && factor.vectors.iter().all(|own| !policy.guards(*own))
+    };
+    let mut gone = all().iter().filter(goes);
+    let still = gone.find_map(|factor| still_on(factor, host));
+    still.filter(|_| !all().iter().any(by_name))
 }
 
 fn still_on(factor: &BootFactor, host: &HostState) -> Option<String> {
@@ -73,8 +104,13 @@ fn still_on(factor: &BootFactor, host: &HostState) -> Option<String> {
 
 /// `Linux 6.1.0, PTI, no PCID, 4 running, state 1a2b3c4d`: the digest covers what the words omit.
 fn state(plan: &BootPlan, words: &[String], host: &HostState) -> String {
-    let files = host.vulnerabilities.iter();
-    let mut facts = Vec::from_iter(files.map(|(file, found)| format!("{file}:{}", found.text)));
+    let fact = |file: &String| Some(format!("{file}:{}", host.steady_text(file)?));
+    let mut facts = Vec::from_iter(host.vulnerabilities.keys().filter_map(fact));
+    let affected = !host.not_affected("itlb_multihit");
+    let set = (words.iter()).any(|word| cmdline::key(word) == "kvm.nx_huge_pages");
+    if set && host.settings.nx_huge_pages == Some(!affected) {
+        facts.push("nx_huge_pages switched".to_owned());
+    }
     facts.extend(host.cpu.flags.iter().cloned());
     facts.extend(host.cpu.model.clone());
     facts.extend(host.smt.clone());
@@ -113,6 +149,8 @@ fn reads_back(word: &str, host: &HostState) -> bool {
         // These two leave their file as it was.
         "spectre_v2" => cmdline::value(word) == "on" && host.not_affected("spectre_v2"),
         "ssbd" => cmdline::value(word) == "force-on" && !host.not_affected("spec_store_bypass"),
+        "kvm.nx_huge_pages" => host.settings.nx_huge_pages.is_none(),
+        "spectre_bhi" | "spectre_v2_user" => host.hides_fields(),
         _ => false,
     };
     !unseen && all().iter().any(|factor| factor.owns(word, arch))
@@ -122,7 +160,7 @@ fn reads_back(word: &str, host: &HostState) -> bool {
 mod tests {
     use super::super::plan::tests::levels;
     use super::*;
-    use crate::host::made_up::{skylake, with, x86, zen2};
+    use crate::host::made_up::{booted, released, skylake, with, x86, zen2};
 
     fn same(a: &str, b: &str, host: &HostState) -> bool {
         prove(&levels(a), host).unwrap() == prove(&levels(b), host).unwrap()
@@ -193,5 +231,37 @@ mod tests {
         ]);
         host.kernel.cmdline = Some("mitigations=off".to_owned());
         assert!(prove(&levels("pti=on;mitigations=off"), &host).is_ok());
+    }
+
+    #[test]
+    fn a_kernel_that_misreports_retbleed_still_proves_spectre_v2_off() {
+        let off = with(skylake(), &[("spectre_v2", "Vulnerable; IBPB: disabled")]);
+        assert!(prove(&levels("spectre_v2=off"), &off).is_ok());
+    }
+
+    #[test]
+    fn huge_pages_are_proven_by_kvm_and_not_by_the_file() {
+        let state = |level, text, splits| {
+            let mut host = with(skylake(), &[("itlb_multihit", text)]);
+            host.settings.nx_huge_pages = Some(splits);
+            prove(&levels(level), &host).unwrap()
+        };
+        let (on, off) = ("itlb_multihit=on", "itlb_multihit=off");
+        let idle = "KVM: Mitigation: VMX disabled";
+        let busy = "KVM: Mitigation: Split huge pages";
+        assert_eq!(state(on, idle, true), state(on, busy, true));
+        assert_ne!(state(on, idle, true), state(off, idle, false));
+        assert_eq!(state(on, idle, true), state(off, idle, true));
+    }
+
+    #[test]
+    fn a_vector_must_take_its_mitigations_with_it() {
+        let off = levels("user_kernel=off");
+        let host = booted(skylake(), "mitigations=auto,no_user_kernel");
+        assert!(prove(&off, &host).unwrap_err().message.contains("6.17"));
+        let host = released(host, "6.18.0");
+        assert!(prove(&off, &host).unwrap_err().message.contains("PTI"));
+        let gone = [("meltdown", "Vulnerable"), ("spectre_v1", "Vulnerable")];
+        assert!(prove(&off, &with(host, &gone)).is_ok());
     }
 }

@@ -38,7 +38,13 @@ pub const INDIRECT_BRANCH: ProcessFactor = ProcessFactor {
             command,
         )
     },
-    read_back: |_, subject| read_back(subject, "SpeculationIndirectBranch"),
+    read_back: |setting, subject| match subject.status("SpeculationIndirectBranch")? {
+        Some(state) => Ok(state),
+        None => Ok(rehearse(
+            SpeculationFeature::IndirectBranchSpeculation,
+            setting,
+        )),
+    },
     dropped_by: |setting, pid| turned_round(setting, pid, |state| state.indirect_branch),
     ..SWITCH
 };
@@ -57,12 +63,28 @@ fn obstacle(host: &HostState, state: Option<TaskState>, file: &str) -> Option<&'
     })
 }
 
-fn arrange(feature: SpeculationFeature, setting: Assignment, command: &mut Command) -> Result<()> {
-    // The kernel's words describe speculation: disabling it turns the protection on.
-    let control = match setting.is_on() {
+/// The kernel's words describe speculation: disabling it turns the protection on.
+fn control(setting: Assignment) -> SpeculationFeatureControl {
+    match setting.is_on() {
         true => SpeculationFeatureControl::DISABLE,
         false => SpeculationFeatureControl::ENABLE,
-    };
+    }
+}
+
+/// Linux 5.10 has the switch, but shows it only to the task itself. So a thread that inherits what
+/// the child did makes the child's call, and asks what came of it.
+fn rehearse(feature: SpeculationFeature, setting: Assignment) -> String {
+    let control = control(setting);
+    let thread = std::thread::Builder::new().spawn(move || {
+        let _ = control_speculative_feature(feature, control);
+        TaskState::ask(feature)
+    });
+    let state = thread.ok().and_then(|thread| thread.join().ok());
+    format!("{:?}", state.unwrap_or(TaskState::Unsupported))
+}
+
+fn arrange(feature: SpeculationFeature, setting: Assignment, command: &mut Command) -> Result<()> {
+    let control = control(setting);
     // SAFETY: the hook makes one system call, which is safe between fork and exec.
     unsafe {
         command.pre_exec(move || {
@@ -115,5 +137,14 @@ mod tests {
         assert!((SSBD.obstacle)(&host).unwrap().contains("container"));
         assert_eq!((INDIRECT_BRANCH.obstacle)(&host), None);
         assert_eq!((super::super::seccomp::FACTOR.obstacle)(&host), None);
+    }
+
+    #[test]
+    fn a_rehearsal_shows_the_switch_where_there_is_one_and_leaves_us_alone() {
+        let feature = SpeculationFeature::IndirectBranchSpeculation;
+        let (before, factor) = (TaskState::ask(feature), "indirect-branch");
+        let [off, on] = ["off", "on"].map(|level| rehearse(feature, Assignment { factor, level }));
+        assert_eq!(off != on, matches!(before, TaskState::Off | TaskState::On));
+        assert_eq!(TaskState::ask(feature), before);
     }
 }

@@ -7,10 +7,10 @@ use super::loader::Loader;
 use super::one_shot::{InstalledKernel, MARK, kernel_name};
 use super::passphrase;
 use super::trial::{Boot, Trial};
-use crate::agent::factor::boot::BootPlan;
+use crate::agent::factor::boot::{Basis, BootPlan};
 use crate::agent::machine::Root;
 use crate::error::{Error, Result};
-use crate::host::{cmdline, digest};
+use crate::host::{Arch, cmdline, digest};
 
 /// A kernel that panics, or an initramfs that finds no root, reboots and does not wait for help.
 const RETURN_BY_ITSELF: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
@@ -23,6 +23,9 @@ pub struct Survey {
     kernels: Vec<InstalledKernel>,
     /// A digest of all that decides the default boot.
     pub configuration: u32,
+    /// The controller's to fill in.
+    #[serde(default)]
+    pub basis: Basis,
 }
 
 impl Survey {
@@ -40,6 +43,7 @@ impl Survey {
             loader: Err("--reboot-by-hand was given".to_owned()),
             kernels: Vec::new(),
             configuration: 0,
+            basis: Basis::default(),
         };
         if !by_hand {
             survey.find_loader(root).map_err(|error| {
@@ -112,7 +116,8 @@ impl Survey {
     pub fn line(&self, plan: &BootPlan, more: &[&str]) -> Result<String> {
         let (mut words, init) = cmdline::split(&self.original.line);
         words.retain(|word| !matches!(&*cmdline::key(word), "BOOT_IMAGE" | "initrd"));
-        plan.cmdline(&[&*words, more, &init].concat().join(" "))
+        let original = [&*words, more, &init].concat().join(" ");
+        plan.cmdline_on(Arch::native(), self.basis, &original)
     }
 
     /// No I/O, so every variant can be checked before the first reboot.
