@@ -155,6 +155,11 @@ impl Cpu {
         self.is_made_by("AMD") || self.is_made_by("Hygon")
     }
 
+    /// Zen 5 is AMD's family 0x1a.
+    pub fn is_since_zen_5(&self) -> bool {
+        self.is_amd() && self.family.is_some_and(|family| family >= 0x1a)
+    }
+
     fn is_made_by(&self, maker: &str) -> bool {
         let name = self.vendor.as_ref().or(self.model.as_ref());
         name.is_some_and(|name| name.contains(maker))

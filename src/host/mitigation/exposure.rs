@@ -90,9 +90,6 @@ const WEAKER: [(&str, &str); 12] = [
     ("retbleed", "retbleed=unret"),
 ];
 
-/// AMD's family 0x1a, whose kernels need no protection from SRSO against programs.
-const ZEN_5: u32 = 26;
-
 pub fn exposures(host: &HostState) -> Vec<Exposure<'_>> {
     let files = host.vulnerabilities.keys();
     files.flat_map(|file| of_file(file, host)).collect()
@@ -100,7 +97,7 @@ pub fn exposures(host: &HostState) -> Vec<Exposure<'_>> {
 
 fn of_file<'a>(file: &'a str, host: &HostState) -> Vec<Exposure<'a>> {
     let factor = for_file(file, host);
-    let all_vectors = factor.map_or(&[][..], |factor| factor.vectors);
+    let all_vectors = factor.map_or(&[][..], |factor| vectors(factor, host));
     let whole = |open_to, cause| Exposure {
         file,
         factor,
@@ -118,16 +115,22 @@ fn of_file<'a>(file: &'a str, host: &HostState) -> Vec<Exposure<'a>> {
         let said = lacks_microcode || host.state(file) == Some(State::Vulnerable);
         found.extend(said.then(|| whole(all_vectors, Cause::Microcode)));
     } else if is_open(file, host) {
-        found.push(whole(all_vectors, cause(file, factor, host)));
+        let (cause, lack) = (cause(file, factor, host), missing_control(file, host));
+        // Without the word, the control would still be missing.
+        let lack = lack.filter(|lack| *lack != cause);
+        found.extend(
+            [cause]
+                .into_iter()
+                .chain(lack)
+                .map(|it| whole(all_vectors, it)),
+        );
     }
     let gaps = GAPS.iter().filter(|gap| gap.file == file);
     for gap in gaps.filter(|gap| host.says(file, gap.words)) {
         let factor = find(gap.factor);
         let cause = cause(file, factor, host);
         let counted = found.iter().any(|other| other.is_of(gap.factor));
-        let by_design = gap.factor == "srso"
-            && gap.open_to.is_some()
-            && (host.cpu.family).is_some_and(|family| family >= ZEN_5);
+        let by_design = gap.factor == "srso" && gap.open_to.is_some() && host.cpu.is_since_zen_5();
         if let Some(factor) = factor.filter(|_| !counted && !by_design) {
             found.push(Exposure {
                 factor: Some(factor),
@@ -148,6 +151,14 @@ fn of_file<'a>(file: &'a str, host: &HostState) -> Vec<Exposure<'a>> {
     found
 }
 
+/// From Zen 5, a program cannot use SRSO against the kernel.
+fn vectors(factor: &BootFactor, host: &HostState) -> &'static [Vector] {
+    match factor.name == "srso" && host.cpu.is_since_zen_5() {
+        true => &[GuestHost],
+        false => factor.vectors,
+    }
+}
+
 /// Whether the file's main method is missing.
 fn is_open(file: &str, host: &HostState) -> bool {
     match file {
@@ -163,17 +174,23 @@ fn is_open(file: &str, host: &HostState) -> bool {
 
 fn cause(file: &str, factor: Option<&BootFactor>, host: &HostState) -> Cause {
     let blamed = factor.map_or_else(Vec::new, |factor| blamed(factor, host));
-    let lacks = |flag| host.cpu.has(flag) == Some(false);
     match file {
         // The kernel sets PTE inversion up whatever the command line says.
         "l1tf" if host.arch() == Arch::X86 && !host.says(file, "VMX") => Cause::Memory,
         _ if !blamed.is_empty() => Cause::Words(blamed),
         "spectre_v2" | "spec_store_bypass" if host.arch() == Arch::Arm64 => Cause::Firmware,
-        "spec_store_bypass" if lacks("ssbd") => Cause::NoControl("SSBD"),
-        "retbleed" if host.cpu.is_intel() && lacks("ibrs") => Cause::NoControl("IBRS"),
-        "vmscape" if lacks("ibpb") => Cause::NoControl("IBPB"),
-        _ => Cause::Unexplained,
+        _ => missing_control(file, host).unwrap_or(Cause::Unexplained),
     }
+}
+
+fn missing_control(file: &str, host: &HostState) -> Option<Cause> {
+    let (flag, name) = match file {
+        "spec_store_bypass" => ("ssbd", "SSBD"),
+        "retbleed" if host.cpu.is_intel() => ("ibrs", "IBRS"),
+        "vmscape" => ("ibpb", "IBPB"),
+        _ => return None,
+    };
+    (host.cpu.has(flag) == Some(false)).then_some(Cause::NoControl(name))
 }
 
 /// On AMD, STIBP keeps Retbleed from crossing between threads, unless a word has removed it.
@@ -195,8 +212,13 @@ fn blamed(factor: &BootFactor, host: &HostState) -> Vec<String> {
     // AMD's thunk against Retbleed does not depend on Spectre v2.
     let stands_alone = factor.name == "retbleed" && host.cpu.is_amd();
     let parent = factor.parent.and_then(find).filter(|_| !stands_alone);
-    let by_policy = policy.all_off
-        || (factor.follows_vectors() && factor.vectors.iter().any(|v| !policy.guards(*v)));
+    let mut dropped = vectors(factor, host).iter().map(|v| !policy.guards(*v));
+    // These two narrow as their vectors go. The others stay whole until the last.
+    let by_vectors = match factor.name {
+        "bhi" | "tsa" => dropped.any(|dropped| dropped),
+        _ => dropped.all(|dropped| dropped),
+    };
+    let by_policy = policy.all_off || (factor.follows_vectors() && by_vectors);
     let weakens = |word: &&str| {
         let same = |(name, own): &(&str, &str)| *name == factor.name && cmdline::same(own, word);
         // From 6.17, `spectre_v2=on` means retpolines where the default is IBRS.
@@ -272,7 +294,10 @@ mod tests {
 
     #[test]
     fn each_gap_is_traced_to_its_cause() {
-        let (vectors, srso) = ("mitigations=auto,no_user_kernel", "spec_rstack_overflow");
+        let (vectors, srso) = (
+            "mitigations=auto,no_user_kernel,no_guest_host",
+            "spec_rstack_overflow",
+        );
         #[rustfmt::skip]
         let cases = [
             ("mds", "Mitigation: Clear CPU buffers; SMT vulnerable", "", vec![Cause::Smt]),
@@ -283,7 +308,8 @@ mod tests {
             ("spectre_v2", "Vulnerable: eIBRS with unprivileged eBPF", "", vec![Cause::UnprivilegedBpf]),
             ("spectre_v2", "Mitigation: IBRS; BHI: Vulnerable, KVM: SW loop", "spectre-bhi=vmexit", vec![words("spectre-bhi=vmexit")]),
             ("spectre_v2", "Mitigation: Retpolines - vulnerable module loaded", "", vec![Cause::Module]),
-            ("retbleed", "Vulnerable", "noibrs spectre_v2=retpoline", vec![words("spectre_v2=retpoline")]),
+            ("retbleed", "Vulnerable", "noibrs spectre_v2=retpoline", vec![words("spectre_v2=retpoline"), Cause::NoControl("IBRS")]),
+            ("retbleed", "Vulnerable", "mitigations=auto,no_guest_host", vec![Cause::NoControl("IBRS")]),
             ("retbleed", "Vulnerable", "", vec![Cause::NoControl("IBRS")]),
             ("l1tf", "Vulnerable", "l1tf=off", vec![Cause::Memory]),
             ("meltdown", "Vulnerable", "", vec![Cause::Unexplained]),
@@ -310,7 +336,7 @@ mod tests {
         let srso = ("spec_rstack_overflow", "Mitigation: IBPB on VMEXIT only");
         let mut host = x86("AMD EPYC", "", &[srso]);
         assert_eq!(causes(&host, srso.0).len(), 1);
-        host.cpu.family = Some(ZEN_5);
+        host.cpu.family = Some(26);
         assert_eq!(causes(&host, srso.0), []);
         let arm = with(
             neoverse(),
