@@ -13,6 +13,9 @@ pub struct Stat {
     pub identity: Identity,
     pub name: String,
     pub parent: u32,
+    /// Both are 0 if their leader is outside this namespace, or is the kernel, as under a guest's init.
+    pub group: u32,
+    pub session: u32,
     pub ended: bool,
     /// It neither runs, nor waits for a CPU, a disk or a tracer.
     pub asleep: bool,
@@ -58,6 +61,8 @@ impl Stat {
             identity: (pid, field(22) as u64),
             name: front.split_once('(').unwrap_or_default().1.to_owned(),
             parent: field(4) as u32,
+            group: field(5) as u32,
+            session: field(6) as u32,
             // A main thread that has left before the others shows as a zombie too.
             ended: rest.starts_with(['Z', 'X']) && field(20) <= 1.0,
             asleep: rest.starts_with(['S', 'Z']),

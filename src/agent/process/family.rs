@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use indexmap::IndexSet;
-use rustix::process::{Pid, Signal, getpgid, getpid, kill_process, set_child_subreaper};
+use rustix::process::{Pid, Signal, getpid, kill_process, set_child_subreaper};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 
 use super::{Identity, Stat};
@@ -206,9 +206,8 @@ fn kin(roots: &[Identity]) -> Vec<u32> {
     }
     // Parents come before their children.
     for pid in descendants(std::process::id()) {
-        let group = getpgid(Pid::from_raw(pid as i32)).map(|group| group.as_raw_pid() as u32);
-        let leads = |root: &Identity| Ok(root.0) == group && root.0 != pid;
         if Stat::read(pid).is_ok_and(|stat| {
+            let leads = |root: &Identity| root.0 == stat.group && root.0 != pid;
             roots.contains(&stat.identity) || kin.contains(&stat.parent) || roots.iter().any(leads)
         }) {
             kin.push(pid);

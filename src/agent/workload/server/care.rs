@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, getpgid, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::agent::process::{self, Account, Child, Network, Spared, Stat};
 use crate::error::Result;
@@ -122,7 +122,7 @@ impl Ward {
                 Stat::read(**member).is_ok_and(|stat| !members.contains(&stat.parent))
             };
             let groups = members.iter().filter(is_top);
-            for group in groups.filter_map(|member| getpgid(Some(pid(*member)?)).ok()) {
+            for group in groups.filter_map(|member| pid(process::Stat::read(*member).ok()?.group)) {
                 if !(told && members.contains(&self.leader)) && signalled.insert(group) {
                     let _ = kill_process_group(group, Signal::TERM);
                 }

@@ -7,7 +7,7 @@ use std::process::{Command, ExitStatus};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpgid, kill_process, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
 use super::address::{Protocol, is_listening};
 use super::care::{Care, Ward};
@@ -84,7 +84,7 @@ impl Daemon {
         }
         // Workers may have left its process group.
         let members = process::descendants(daemon.id()).into_iter();
-        let group = |pid| Some(getpgid(Pid::from_raw(pid as i32)).ok()?.as_raw_pid() as u32);
+        let group = |pid| Some(Stat::read(pid).ok()?.group).filter(|group| *group > 0);
         let mut groups: HashSet<u32> = members.filter_map(group).collect();
         groups.remove(&daemon.id());
         for group in groups {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
-use rustix::process::{Pid, Signal, WaitOptions, getpgid, getsid, kill_process, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
 use super::cost::CpuUse;
 use crate::agent::process::{self, KillOnDrop, Stat};
@@ -92,12 +92,13 @@ impl ProcessTree {
     }
 
     fn is_kin(&self, stat: &Stat) -> bool {
-        let (pid, raw) = (stat.identity.0, |pid| Pid::from_raw(pid as i32));
+        let (pid, us) = (stat.identity.0, std::process::id());
+        let left_session = || Stat::read(us).is_ok_and(|ours| ours.session != stat.session);
         // The agent adopts orphans. Whatever it starts itself leads a group in the agent's session.
         let is_orphan = || {
-            stat.parent == std::process::id()
-                && (getpgid(raw(pid)).ok() == raw(self.root)
-                    || (getsid(raw(pid)) != getsid(None) && network(pid) == network(self.root)))
+            stat.parent == us
+                && (stat.group == self.root
+                    || (left_session() && network(pid) == network(self.root)))
         };
         pid == self.root || self.members.contains_key(&stat.parent) || is_orphan()
     }
