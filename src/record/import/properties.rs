@@ -129,19 +129,35 @@ fn no_cut_changes_a_headline_value() {
             .filter(|sample| data.rows[sample.row as usize].primary);
         primary.map(|sample| sample.value).collect()
     };
+    let mut changed = Vec::new();
     for text in FIXTURES.iter() {
-        let whole = headlines(read(text).unwrap());
+        let data = read(text).unwrap();
+        // A summary that has lost its spread still has its mean.
+        let cells = data
+            .samples
+            .chunk_by(|a, b| (a.variant, a.row) == (b.variant, b.row));
+        let means = cells
+            .filter(|_| text.contains("Time (mean"))
+            .map(|cell| cell.iter().map(|sample| sample.value).sum::<f64>() / cell.len() as f64);
+        let whole = [Vec::from_iter(means), headlines(data)].concat();
         // The table above bonnie++'s CSV line has the same rates with fewer digits.
-        let slack = if text.contains("%CP") { 1e-3 } else { 0.0 };
-        for (cut, _) in text.char_indices() {
+        let slack = if text.contains("%CP") { 1e-3 } else { 1e-9 };
+        // Only a cut in a number or its unit, or one between lines, can matter.
+        let matters = |(cut, next): &(usize, char)| {
+            *next == '\n' || text[..*cut].chars().rev().take(6).any(char::is_numeric)
+        };
+        for (cut, _) in text.char_indices().filter(matters) {
             for value in read(&text[..cut]).map(headlines).unwrap_or_default() {
                 let is_known = whole
                     .iter()
                     .any(|known| (value - known).abs() <= slack * known);
-                assert!(is_known, "{value} from:\n{}", &text[..cut]);
+                if !is_known {
+                    changed.push((value, text[..cut].lines().last()));
+                }
             }
         }
     }
+    assert_eq!(changed, []);
 }
 
 proptest! {
