@@ -35,10 +35,16 @@ impl HostState {
         let (mut host, mut cpu) = (Self::default(), BTreeMap::new());
         let (mut in_list, mut previous) = (false, String::new());
         for (line, number) in unwrapped(lines) {
-            // `tail -n+1` and `head` put a file's name on the line above.
+            // With `cat`, `tail -n+1` and `head`, a file's name is on the line above.
             let named = previous
                 .strip_prefix("==> ")
-                .and_then(|name| name.strip_suffix(" <=="));
+                .and_then(|name| name.strip_suffix(" <=="))
+                .or(previous
+                    .split_once("cat ")
+                    .map(|(_, path)| path)
+                    .filter(|path| {
+                        path.contains("vulnerabilities/") && !path.contains(['*', ' '])
+                    }));
             let pair = named
                 .map(|name| (name, line.as_str()))
                 .or(line.split_once(':'));

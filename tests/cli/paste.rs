@@ -125,6 +125,122 @@ fn other_headings_pool_or_part_the_runs_or_are_refused() {
 }
 
 #[test]
+fn sides_that_come_round_again_keep_to_their_topics() {
+    let round = |head: &str, lead: &str, real: f64| {
+        format!(
+            "{head}{lead}Before:\n{}{lead}After:\n{}\n",
+            twice(real),
+            twice(real + 3.0)
+        )
+    };
+    for (heads, leads, names) in [
+        (["## Build\n", "## Link\n"], ["", ""], ["Build", "Link"]),
+        (["Test 1\n", "Test 2\n"], ["", ""], ["Test 1", "Test 2"]),
+        (["", ""], ["Box A, ", "Box B, "], ["Box A", "Box B"]),
+    ] {
+        let text = round(heads[0], leads[0], 10.0) + &round(heads[1], leads[1], 50.0);
+        assert_eq!(
+            rows(&report(text)),
+            [
+                format!("time ({}) real: before 10 ×2, after 13 ×2", names[0]),
+                format!("time ({}) real: before 50 ×2, after 53 ×2", names[1])
+            ]
+        );
+    }
+    let reply = round("", "", 10.0) + &round("I see the same on my laptop.\n\n", "", 50.0);
+    assert_eq!(rows(&report(reply)).len(), 2);
+    let interleaved = round("Numbers:\n", "", 10.0) + &round("", "", 10.0);
+    assert_eq!(
+        rows(&report(interleaved)),
+        ["time real: before 10 ×4, after 13 ×4"]
+    );
+}
+
+#[test]
+fn what_happened_between_two_runs_keeps_them_from_being_repeats() {
+    let sandbox = Sandbox::new();
+    for between in [
+        "vs",
+        "$ sudo reboot",
+        "$ echo off | sudo tee /sys/devices/system/cpu/smt/control",
+    ] {
+        sandbox.write(
+            "paste",
+            format!("{}\n{between}\n{}", twice(10.0), twice(13.0)),
+        );
+        sandbox
+            .run("report paste")
+            .exits(2)
+            .says("seems to head a side");
+    }
+    let cat = "$ cat /sys/devices/system/cpu/vulnerabilities/meltdown";
+    sandbox.write(
+        "paste",
+        paste(
+            &format!("{cat}\nVulnerable"),
+            &format!("{cat}\nMitigation: PTI"),
+        ),
+    );
+    sandbox
+        .run("report paste")
+        .exits(2)
+        .says("was `Vulnerable` above");
+    let machines = report(paste("ann@one:~$ time make", "[ann@two ~]$ time make"));
+    assert_eq!(workloads(&machines), ["time (one)", "time (two)"]);
+    let run = fixture("hackbench.txt");
+    let pinned = report(format!(
+        "$ hackbench\n{run}$ taskset -c 0 hackbench | tee log\n{run}"
+    ));
+    assert_eq!(
+        workloads(&pinned),
+        ["hackbench", "hackbench (taskset -c 0 hackbench)"]
+    );
+    let loads = report(paste("Old kernel, 4 threads:", "New kernel, 8 threads:"));
+    assert_eq!(comparison(&loads, "time", "real")["reason"], "work-differs");
+    let stopped = report(format!(
+        "$ time make\n^C{}$ top\n^C\n$ time make{}",
+        timed(2.0, 1.0, 1.0),
+        twice(10.0)
+    ));
+    assert_near(&summary(&stopped, "time", "real").unwrap()["value"], 10.0);
+}
+
+#[test]
+fn a_tool_s_other_forms_are_read_once_or_named() {
+    let client = fixture("iperf3.txt");
+    let server = client.replace("Connecting to host", "Accepted connection from");
+    for text in [
+        format!("{client}Server output:\n{server}"),
+        client.replace("\n[", "\nTue 10:00 a:  ["),
+    ] {
+        assert_eq!(report(text)["summaries"], report(&client)["summaries"]);
+    }
+    let switches = report("\"size=0k ovr=1.71\n2 2.13\n4 4.52\n");
+    assert_near(
+        &summary(&switches, "lmbench", "Context switch 4p/0k").unwrap()["value"],
+        4.52e-6,
+    );
+    let sandbox = Sandbox::new();
+    for (text, cause) in [
+        (
+            "iperf3: error - unable to connect to server\n",
+            "unable to connect",
+        ),
+        (
+            "fio: pid=7, err=2/file:filesetup.c:805, func=open(x), error=No such file\n",
+            "No such file",
+        ),
+        (
+            "stress-ng: info:  [7] dispatching hogs: 1 null\n",
+            "--metrics-brief",
+        ),
+    ] {
+        sandbox.write("out", text);
+        sandbox.run("report out").exits(2).says(cause);
+    }
+}
+
+#[test]
 fn a_result_may_be_glued_to_the_line_before() {
     let time = report("no real news, 5 files".to_owned() + timed(2.5, 1.0, 1.0).trim_start());
     assert_near(&summary(&time, "time", "real").unwrap()["value"], 2.5);

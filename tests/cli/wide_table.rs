@@ -16,6 +16,7 @@ fn every_layout_of_one_comparison_reads_the_same() {
         "Times in ms\n\ntest before after\nfork 1.5 1.8\n",
         "> | | before | after |\n> | fork | 1.5 ± 0.1 ms | 1800 us (+20%) |\n",
         "┌──┐\n│ test │ before │ after │\n│ fork │ 1.5ms  │ 1.8ms │\n└──┘\n",
+        "||Test||Before||After||\n|fork (ms)|1.5|1.8|\n",
         "kernel   test   ms\nbefore   fork   1.5\nafter    fork   1.8\n",
         "Before:\n\ntest | ms\nfork | 1.5\n\nAfter:\n\ntest | ms\nfork | 1.8\n",
     ] {
@@ -78,6 +79,22 @@ fn two_times_in_a_line_are_not_added_up() {
 }
 
 #[test]
+fn a_row_s_name_is_read_with_care() {
+    let report = report(
+        "test,old,new\nboot (s),1,3\nboot (s),2,4\nAverage,1.5,3.5\nerrors (1/s),1,5\nfirst byte,7,8\n",
+    );
+    assert_eq!(
+        rows(&report),
+        [
+            "boot value: old 1.5 ×2, new 3.5 ×2",
+            "errors value: old 1 ×1, new 5 ×1",
+            "first byte value: old 7 ×1, new 8 ×1"
+        ]
+    );
+    assert_eq!(report["comparisons"][1]["better"], "lower");
+}
+
+#[test]
 fn what_was_assumed_or_failed_is_said() {
     let report =
         report("Test | Alpha | Beta\nzip (s) | 5 | 6\nunzip (s) | 1 | timeout\nscore | 7 | 8\n");
@@ -122,6 +139,22 @@ fn a_table_that_needs_a_guess_is_refused() {
         (
             "test | avg | max | avg | max\na (ms) | 1 | 3 | 2 | 4\n",
             "have the same heading",
+        ),
+        (
+            "test | off | on | off | on\na (s) | 1 | 2 | 5 | 6\n",
+            "have the same heading",
+        ),
+        (
+            "test | old | new\n- | mean | mean\na (s) | 1 | 2\n",
+            "two lines of headings",
+        ),
+        (
+            "test | old | new\na (s) | <1 | 2\n",
+            "the cell `<1` is not one number",
+        ),
+        (
+            "test | old | new\na (min) | 1 | 2\na (max) | 3 | 4\n",
+            "`min` may be minutes",
         ),
         (
             "pet | legs | age\ncat | 4 | 9\n",

@@ -153,7 +153,7 @@ impl Caption {
             .skip(1)
             .map(|aside| aside.trim().trim_start_matches("in "));
         let is_plain_unit =
-            |word: &&str| is_unit(word) && !among("min h hr s b second % w/s", word);
+            |word: &&str| is_unit(word) && !among("min h hr s b byte second % w/s", word);
         let after_number = |word: &&str| {
             rest.split(*word).next().is_some_and(|before| {
                 before.trim_end().ends_with(|c: char| c.is_ascii_digit())

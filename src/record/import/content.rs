@@ -13,6 +13,17 @@ use crate::suggest;
 /// Many tools' parsers look at every line, so their limit is lower than a table's.
 const OUTPUT_LIMIT_MIB: usize = 32;
 
+/// Known tools' other forms: a sign of each, its name, and how to get a form that is read.
+#[rustfmt::skip]
+const UNREAD: [(&str, &str, &str); 6] = [
+    ("dispatching hogs", "stress-ng's output without metrics", "run it with --metrics-brief"),
+    (";fio-", "fio's terse output", "run it with --output-format=json"),
+    (",msec,task-clock", "perf stat's CSV, without the elapsed time", "run it without -x"),
+    ("\"counter-value\"", "perf stat's JSON, without the elapsed time", "run it without -j"),
+    ("name,iterations,real_time", "Google Benchmark's CSV", "run it with --benchmark_format=json"),
+    (" vs base ", "benchstat's summary", "give the output of `go test -bench` to `spectax compare`"),
+];
+
 /// The names that `read_as` takes.
 pub fn tools() -> impl Iterator<Item = &'static str> {
     TOOLS.iter().flat_map(|tool| tool.names).copied()
@@ -112,6 +123,10 @@ fn paste(text: &str) -> Result<Content> {
     }
     if let Err(error) = table {
         return Ok(Content::WideTable(Err(error)));
+    }
+    if let Some((_, what, remedy)) = UNREAD.iter().find(|(sign, ..)| text.contains(sign)) {
+        let error = Error::usage(format!("this is {what}, which is not read"));
+        return Ok(Content::Other(error.hint(*remedy)));
     }
     let first = text.trim_start();
     let error = Error::usage(format!(

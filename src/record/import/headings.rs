@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use indexmap::IndexSet;
+
 use super::label::{self, SideSign};
 use super::prompts;
 use super::text::{TextLine, excerpt, lines};
@@ -68,6 +70,7 @@ pub fn parts(text: &str, runs: &[usize], bodies: &[Range<usize>]) -> Result<Vec<
     if parts.is_empty() {
         topics = titles.iter().collect();
     }
+    take_outer_topics(&mut parts, &mut topics, runs);
 
     // What a tool prints in every run comes more than once on a side.
     let side_of = |title: &Title| part_at(&parts, title.line).cloned().unwrap_or_default();
@@ -78,15 +81,49 @@ pub fn parts(text: &str, runs: &[usize], bodies: &[Range<usize>]) -> Result<Vec<
             .or_default() += 1;
     }
     topics.retain(|title| counts[&(side_of(title).line, title.label.as_str())] == 1);
-    let topics = Vec::from_iter(topics.iter().map(|title| Part {
-        line: title.line,
-        topic: Some(title.label.clone()),
-        is_marked: !title.is_weak,
-        ..side_of(title)
+    let topics = Vec::from_iter(topics.iter().map(|title| {
+        let outer = side_of(title);
+        Part {
+            line: title.line,
+            topic: Some(outer.topic.map_or_else(
+                || title.label.clone(),
+                |outer| format!("{outer}, {}", title.label),
+            )),
+            is_marked: outer.is_marked || !title.is_weak,
+            side: outer.side,
+        }
     }));
     parts.extend(topics);
     parts.sort_by_key(|part| part.line);
     Ok(parts)
+}
+
+/// Where the sides come round again, what heads each round, or what their own headings say besides
+/// (`Intel, before`), holds for all sides of that round.
+fn take_outer_topics(parts: &mut [Part], topics: &mut Vec<&Title>, runs: &[usize]) {
+    let sides = IndexSet::<String>::from_iter(parts.iter().map(|part| part.side.clone()));
+    let crossed = label::crossed(sides.iter().map(String::as_str))
+        .filter(|all| all.iter().any(|(_, rest)| *rest != all[0].1));
+    if let Some(crossed) = crossed {
+        for part in parts {
+            let (side, rest) = crossed[sides.get_index_of(&part.side).unwrap_or(0)].clone();
+            (part.side, part.topic, part.is_marked) = (side, Some(rest), true);
+        }
+        return;
+    } else if parts.len() == sides.len() {
+        return;
+    }
+    let (mut outer, mut taken) = (None, HashSet::new());
+    for part in parts {
+        let above = topics[..topics.partition_point(|title| title.line < part.line)].last();
+        let heads = |title: &&&Title| runs_above(runs, title.line) == runs_above(runs, part.line);
+        if let Some(title) = above.filter(heads).filter(|_| part.side == sides[0]) {
+            outer = Some(title.label.clone());
+            taken.insert(title.line);
+        }
+        (part.topic, part.is_marked) = (outer.clone(), outer.is_some());
+    }
+    topics.retain(|title| !taken.contains(&title.line));
 }
 
 /// Those that name sides, and the others. Above a run, plain names count, or else the last sentence.
@@ -192,7 +229,8 @@ fn titles(text: &str) -> Vec<Title> {
     let mut plain_text = HashSet::new();
     let (mut lines, mut above) = (lines(text).peekable(), None);
     while let Some(line) = lines.next() {
-        let below = lines.peek().filter(|next| next.number == line.number + 1);
+        let next = lines.peek().copied();
+        let below = next.as_ref().filter(|next| next.number == line.number + 1);
         let is_text = |other: &TextLine| {
             other.number.abs_diff(line.number) < 2 && !other.text.starts_with(['`', '<', '~'])
         };
@@ -215,6 +253,11 @@ fn titles(text: &str) -> Vec<Title> {
                 ]
                 .into_iter()
                 .any(is_wrapped),
+            heads_side: is_prose
+                && !above.as_ref().is_some_and(is_text)
+                && next.is_some_and(|next| {
+                    next.text.len() <= LONGEST && label::side(bare(next.text)).is_some()
+                }),
             opens: is_prose && !above.as_ref().is_some_and(is_text),
             closes: is_prose && !below.is_some_and(is_text),
         };
@@ -244,6 +287,8 @@ fn titles(text: &str) -> Vec<Title> {
 struct TitleLook {
     /// As a heading, or by a closing colon.
     is_marked: bool,
+    /// It opens a paragraph, and a side's name comes next.
+    heads_side: bool,
     /// It is a paragraph's first line, or its last.
     opens: bool,
     closes: bool,
@@ -256,6 +301,10 @@ fn is_foreign(word: &str) -> bool {
         && !word.starts_with("BOOT_IMAGE")
         && !label::is_of_side(word)
         && label::without_counter(&format!("{word} 1")).is_none()
+}
+
+fn bare(heading: &str) -> &str {
+    heading.trim_matches(|c| " #*=-_`[]:".contains(c))
 }
 
 fn title(line: TextLine, look: TitleLook) -> Option<Title> {
@@ -277,7 +326,7 @@ fn title(line: TextLine, look: TitleLook) -> Option<Title> {
             .find(|text| !text.is_empty())?,
         false => line.text,
     };
-    let bare = text.trim_matches(|c| " #*=-_`[]:".contains(c));
+    let bare = bare(text);
     let uncounted = label::without_counter(bare);
     let name = uncounted.as_deref().unwrap_or(bare);
     // `Meltdown: Mitigation; PTI` is a fact, and `12.5` a number.
@@ -303,7 +352,16 @@ fn title(line: TextLine, look: TitleLook) -> Option<Title> {
         return found(lead, Some(sign), true);
     }
     if let Some(command) = prompts::command(line) {
-        return switched(command).and_then(|(name, sign)| found(&name, Some(sign), true));
+        if let Some((name, sign)) = switched(command) {
+            return found(&name, Some(sign), true);
+        }
+        let program = command.after("sudo ").unwrap_or(command);
+        let program = program.after("systemctl ").unwrap_or(program).word(0).text;
+        return label::among("reboot kexec", program)
+            .then(|| found(program, Some(SideSign::Time), false))?;
+    }
+    if label::among("vs vs. versus", name) {
+        return found(name, Some(SideSign::Time), false);
     }
     if let Some((name, sign)) = booted(line) {
         return found(&name, Some(sign), true);
@@ -320,9 +378,16 @@ fn title(line: TextLine, look: TitleLook) -> Option<Title> {
         return None;
     }
     if look.is_marked {
-        let tells = label::words(name)
-            .any(|word| label::sign(word).is_some() || label::among("enabled disabled", word));
-        return found(name, tells.then_some(SideSign::Time), false);
+        let tells = |text: &&str| {
+            label::words(text)
+                .any(|word| label::sign(word).is_some() || label::among("enabled disabled", word))
+        };
+        let sentence = name.rsplit(". ").find(tells);
+        return found(
+            sentence.unwrap_or(name),
+            sentence.and(Some(SideSign::Time)),
+            false,
+        );
     }
     // Without a mark, a line must be a sentence about a side, or a few words that stand apart.
     let is_plain_text = !name.contains([':', '/', '[', '{', '"', '|']);
@@ -341,13 +406,13 @@ fn title(line: TextLine, look: TitleLook) -> Option<Title> {
         && is_plain_text
         && !has_figure
         && label::words(name).count() <= 4;
-    is_label.then(|| found(name, None, false))?
+    (is_label || (look.heads_side && is_plain_text)).then(|| found(name, None, false))?
 }
 
 /// A command that flips a mitigation at run time, or shows a side's file.
 fn switched(command: TextLine) -> Option<(String, SideSign)> {
     match Vec::from_iter(command.text.split_whitespace())[..] {
-        ["echo", value, ">", path]
+        ["echo", value, ">", path] | ["echo", value, "|", .., "tee", path]
             if path.ends_with("_enabled") || path.ends_with("smt/control") =>
         {
             Some((

@@ -25,6 +25,7 @@ const SIDES: &str =
     "kernel version side config configuration variant cmdline mitigation mitigations pti kpti";
 const SETTINGS: &str = "threads thread clients connections concurrency size block bs blocksize depth \
     iodepth qd jobs cpus cores vcpus pipeline workers users processes procs copies scale payload groups";
+const LOADS: &str = "threads clients connections jobs workers";
 const DERIVED: &str = "change delta Δ diff difference ratio overhead speedup slowdown gain loss regression \
     improvement relative factor impact cost penalty drop degradation increase decrease vs pct percent slower faster";
 const SUMMARIES: &str = "average avg mean median geomean total sum best worst min max";
@@ -98,6 +99,45 @@ pub fn side(label: &str) -> Option<SideSign> {
     let switch = || words(label).any(|word| parts(word).any(|part| among(SWITCHES, part)));
     let sign = words(label).filter_map(sign).min();
     sign.or_else(|| switch().then_some(SideSign::Switch))
+}
+
+/// Divides each label into its side and the rest, if every rest comes with two sides or more:
+/// `read before` and `read after`.
+pub fn crossed<'a>(labels: impl Iterator<Item = &'a str>) -> Option<Vec<(String, String)>> {
+    // `Machine A` has no article.
+    let all =
+        Vec::from_iter(labels.map(|label| divide(label, |word| word != "A" && is_of_side(word))));
+    let is_paired = |(side, rest): &(String, String)| {
+        !side.is_empty() && all.iter().any(|other| other.0 != *side && other.1 == *rest)
+    };
+    all.iter().all(is_paired).then_some(all)
+}
+
+/// The words that name a side, and the others.
+pub fn divide(label: &str, is_side: impl Fn(&str) -> bool) -> (String, String) {
+    let (side, rest): (Vec<&str>, Vec<&str>) = words(label).partition(|word| is_side(word));
+    (side.join(" "), rest.join(" "))
+}
+
+/// The load that a side's name tells of, as `after (8 threads)` and `old, jobs=4` do.
+pub fn load(label: &str) -> Option<(&'static str, &str)> {
+    let words = Vec::from_iter(words(label).flat_map(|word| word.split('=')));
+    // There the threads are the machine's.
+    if words.iter().any(|word| among("smt nosmt ht", word)) {
+        return None;
+    }
+    let find = |[name, count]: [usize; 2]| {
+        words.windows(2).find_map(|pair| {
+            let name = LOADS.split(' ').find(|known| {
+                among(known, pair[name]) || among(known.trim_end_matches('s'), pair[name])
+            })?;
+            pair[count]
+                .parse::<u32>()
+                .is_ok()
+                .then_some((name, pair[count]))
+        })
+    };
+    find([1, 0]).or_else(|| find([0, 1]))
 }
 
 /// The side that a file's or a folder's name gives, as `before-2.txt` does.

@@ -6,6 +6,10 @@ use super::text::TextLine;
 const PROGRAMS: &str = "redis-benchmark valkey-benchmark memtier_benchmark wrk wrk2 ab siege \
     sysbench hackbench iperf3 pgbench fio stress-ng";
 
+/// Programs that change how the command after them runs.
+const WRAPPERS: &str = "taskset numactl chrt nice ionice docker podman firejail bwrap unshare \
+    systemd-run setarch strace ssh";
+
 /// A setting on a command line: its name, its flags, and its value without them. A default of
 /// `no` marks a flag that takes no value.
 pub type CommandOption = (&'static str, &'static str, &'static str);
@@ -15,8 +19,6 @@ pub fn arguments<'a>(command: TextLine<'a>, programs: &str) -> Option<Vec<&'a st
     let mut words = command.text.split_whitespace();
     words.find(|word| is_one_of(programs, word))?;
     let mut arguments = Vec::new();
-    let ends =
-        |word: &str| word.starts_with(['|', '>', '&', '#', ';', ')']) || word.starts_with("2>");
     for word in words.take_while(|word| !ends(word)) {
         arguments.push(word.trim_end_matches(';'));
         if word.ends_with(';') {
@@ -24,6 +26,28 @@ pub fn arguments<'a>(command: TextLine<'a>, programs: &str) -> Option<Vec<&'a st
         }
     }
     Some(arguments)
+}
+
+/// The command up to its redirections, if a wrapper or a variable stands in front of it.
+pub fn wrapped(command: TextLine) -> String {
+    let words = command.text.split_whitespace();
+    let words = words.skip_while(|word| ["sudo", "time", "env"].contains(word));
+    let words = Vec::from_iter(words.take_while(|word| !ends(word)));
+    let is_variable = |word: &str| word.starts_with(char::is_uppercase) && word.contains('=');
+    match words.first() {
+        Some(first) if is_one_of(WRAPPERS, first) || is_variable(first) => words.join(" "),
+        _ => String::new(),
+    }
+}
+
+/// The machine in a prompt such as `ann@box:~$`.
+pub fn machine(line: TextLine<'_>) -> Option<&str> {
+    let (prompt, _) = line.text.split_once(['$', '#'])?;
+    prompt.split_once('@')?.1.split([':', ' ', ']', ')']).next()
+}
+
+fn ends(word: &str) -> bool {
+    word.starts_with(['|', '>', '&', '#', ';', ')']) || word.starts_with("2>")
 }
 
 fn is_one_of(programs: &str, word: &str) -> bool {

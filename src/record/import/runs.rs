@@ -13,7 +13,7 @@ use super::rows::Rows;
 use super::spread::Spread;
 use super::text::{self, Landmarks, Section, TextLine, excerpt};
 use super::work::{self, Work};
-use super::{number, sides};
+use super::{label, number, sides};
 use crate::error::Result;
 use crate::host::HostState;
 use crate::prose::list;
@@ -71,6 +71,20 @@ impl<'a> Runs<'a> {
         self.close();
         self.current.work.name = workload.replace('\0', " ");
         (self.line, self.failed) = (line.number, 0.0);
+        if let Some(prompt) = self.prompt() {
+            if let Some(machine) = prompts::machine(prompt) {
+                self.set(work::MACHINE, machine);
+            }
+            let wrapped = prompts::command(prompt).map(prompts::wrapped);
+            self.set(work::WRAPPER, &wrapped.unwrap_or_default());
+        }
+    }
+
+    /// The last line above the run on which a command was typed.
+    pub fn prompt(&self) -> Option<TextLine<'a>> {
+        let text = if self.asked.is_none() { self.text } else { "" };
+        let find = || Landmarks::find(text, |line| prompts::command(line).and(Some(line)));
+        self.prompts.get_or_init(find).above(self.line)
     }
 
     /// Adds each run with `add`, which starts it before it looks for its result. A line with one
@@ -141,6 +155,9 @@ impl<'a> Runs<'a> {
     /// For a table that holds several sides.
     pub fn side(&mut self, side: &str) {
         side.clone_into(&mut self.current.side);
+        if let Some((name, count)) = label::load(side) {
+            self.set(name, count);
+        }
     }
 
     pub fn host(&mut self, host: HostState) {
@@ -161,11 +178,7 @@ impl<'a> Runs<'a> {
 
     /// What one of `programs` was called with, if a command line above the run shows it.
     pub fn arguments(&self, programs: &str) -> Option<Vec<&'a str>> {
-        let text = if self.asked.is_none() { self.text } else { "" };
-        let commands = self
-            .prompts
-            .get_or_init(|| Landmarks::find(text, prompts::command));
-        prompts::arguments(commands.above(self.line)?, programs)
+        prompts::arguments(prompts::command(self.prompt()?)?, programs)
     }
 
     /// Takes the settings that the output did not show from the command line above it.
@@ -334,6 +347,9 @@ impl<'a> Runs<'a> {
                 .into_iter()
                 .filter(|name| !name.is_empty());
             series.side = Vec::from_iter(names).join(", ");
+            if let Some((name, count)) = label::load(&part.side) {
+                series.work.set(name, count);
+            }
             if divided.contains(&series.work.name) {
                 series
                     .work

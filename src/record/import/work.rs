@@ -21,7 +21,9 @@ pub const JOB: &str = "job";
 pub const HEADING: &str = "heading";
 pub const FOLDER: &str = "folder";
 pub const FILE: &str = "file";
-const PLACES: [&str; 4] = [JOB, HEADING, FOLDER, FILE];
+pub const MACHINE: &str = "machine";
+pub const WRAPPER: &str = "wrapper";
+const PLACES: [&str; 6] = [JOB, HEADING, FOLDER, FILE, MACHINE, WRAPPER];
 /// Set for a run that ended without a result.
 pub const FAILED: &str = "failed";
 

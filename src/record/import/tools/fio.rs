@@ -143,6 +143,13 @@ fn from_text<'a>(text: &'a str, runs: &mut Runs) -> Result<()> {
             .filter(|rest| !jobs.is_empty() && rest.count().is_ok())
         {
             started = Some(count);
+        } else if let Some(error) = line
+            .after("fio: pid=")
+            .filter(|rest| rest.text.contains("err="))
+        {
+            // A job that cannot open its file gets no block of its own.
+            runs.start(TOOL, line);
+            runs.failure(error.between("error=", "\n").unwrap_or(line));
         } else if let Some((job, _)) = reported {
             name = job;
             let job = jobs.entry(job).or_default();

@@ -9,6 +9,7 @@ use crate::record::import::work;
 use serde_json::Value;
 
 const TOOL: &str = "iperf3";
+const CLIENT: &str = "Connecting to host ";
 const RATES: &[(&str, f64)] = &[
     ("Gbits/sec", 1e9 / 8.0),
     ("Mbits/sec", 1e6 / 8.0),
@@ -24,15 +25,23 @@ pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
     for (start, document) in json::documents::<Value>(text, TOOL, ["start", "connected"])? {
         add_json(start, &document, runs)?;
     }
-    let starts = Landmarks::find(text, |line| line.between("Connecting to host ", ","));
+    let starts = Landmarks::find(text, |line| line.between(CLIENT, ","));
     let [reversals, sums, errors] = ["Reverse mode, remote", "[SUM]", "iperf3: error"]
         .map(|sign| Landmarks::with(text, &[sign]));
-    let is_summary = |line: &TextLine| {
-        line.text.starts_with('[')
-            && line.text.contains("/sec ")
-            && line.text.ends_with(" receiver")
+    let is_summary =
+        |line: &TextLine| line.text.contains("/sec ") && line.text.ends_with(" receiver");
+    // Beside the client's output, the server's shows the same runs again.
+    let banners = Landmarks::with(text, &[CLIENT, "Accepted connection from "]);
+    let has_client = text.contains(CLIENT);
+    let is_own = |line: &TextLine| {
+        !has_client
+            || banners
+                .above(line.number)
+                .is_none_or(|banner| banner.text.contains(CLIENT))
     };
-    let summaries = Vec::from_iter(lines(text).filter(is_summary));
+    // Without what `--timestamps` and `--title` put in front.
+    let bare = lines(text).filter_map(|line| Some(line.part(&line.text[line.text.find('[')?..])));
+    let summaries = Vec::from_iter(bare.filter(is_summary).filter(is_own));
     // Within a run the streams' numbers rise, and `[SUM]` follows them.
     let stream = |line: &TextLine| {
         line.between("[", "]")

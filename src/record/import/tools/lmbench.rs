@@ -1,6 +1,7 @@
 //! lmbench: the lines that its programs print, and the tables of its summary.
 
 use crate::error::Result;
+use crate::record::import::number;
 use crate::record::import::runs::Runs;
 use crate::record::import::text::{TextLine, line_end, lines};
 use std::collections::HashMap;
@@ -30,6 +31,8 @@ const LABELS: [&str; 20] = [
     "Socket bandwidth",
     "STREAM",
 ];
+const PROGRAMS: &str = "lat_syscall lat_ctx lat_pipe lat_unix lat_proc lat_sig lat_select lat_tcp \
+    lat_udp lat_pagefault bw_pipe bw_unix";
 /// Its MB is a million bytes.
 const UNITS: [(&str, &str, f64); 5] = [
     ("microseconds", "s", 1e-6),
@@ -40,7 +43,27 @@ const UNITS: [(&str, &str, f64); 5] = [
 ];
 
 pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
+    // lat_ctx's size, while its lines of processes and microseconds follow.
+    let mut size = None;
     for line in lines(text) {
+        let is_switch = line.word(0).count().is_ok() && line.words().count() == 2;
+        if let Some(size) = size.filter(|_| is_switch) {
+            start(line, runs);
+            let seconds = line
+                .word(1)
+                .with_decimals(2)?
+                .map(|micros| number::scale(micros, 1e-6));
+            runs.primary(
+                &format!("Context switch {}p/{size}", line.word(0).text),
+                "s",
+                seconds,
+            );
+            continue;
+        }
+        size = line
+            .after("\"size=")
+            .filter(|rest| rest.text.contains(" ovr="))
+            .map(|rest| rest.word(0).text);
         if let Some((label, rest)) = line
             .text
             .rsplit_once(": ")
@@ -51,7 +74,7 @@ pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
                 .find(|unit| rest.word(1).text.trim_end_matches("ec") == unit.0)
             && let Ok(value) = rest.word(0).scaled(*scale)
         {
-            runs.start(TOOL, line);
+            start(line, runs);
             // A path in a label differs from machine to machine.
             let label =
                 Vec::from_iter(label.split(' ').filter(|word| !word.starts_with('/'))).join(" ");
@@ -59,6 +82,11 @@ pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
         }
     }
     summary(text, runs)
+}
+
+fn start(line: TextLine, runs: &mut Runs) {
+    runs.start(TOOL, line);
+    runs.options(PROGRAMS, &[("parallelism", "-P", "1")]);
 }
 
 /// Each word's columns.

@@ -63,9 +63,20 @@ pub fn read(text: &str, runs: &mut Runs) -> Result<()> {
     }
     timings.sort_by_key(|timing| timing.line.number);
 
-    let (failures, mut from) = (Landmarks::with(text, &FAILURES), 0);
+    let deaths = [
+        "^C",
+        ": command not found",
+        "bash: ./",
+        "Segmentation fault",
+        "(core dumped)",
+    ];
+    let (failures, mut from) = (Landmarks::with(text, &[&FAILURES[..], &deaths].concat()), 0);
     for timing in timings {
         runs.start("time", timing.line);
+        // What went wrong before the command was typed is not its fault.
+        if let Some(prompt) = runs.prompt().filter(|_| runs.arguments("time").is_some()) {
+            from = from.max(prompt.number);
+        }
         if failures.within(from..timing.line.number + 1).is_some() || timing.failed {
             runs.failed(1.0, 1.0);
         }

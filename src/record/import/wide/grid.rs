@@ -34,6 +34,10 @@ impl Separator {
     fn split(self, line: &str) -> Vec<&str> {
         let mut cells: Vec<&str> = match self {
             _ if line.len() > LONGEST_LINE => Vec::new(),
+            // Jira's headings.
+            Self::Mark('|') if line.starts_with("||") && line.ends_with("||") => {
+                line.trim_matches('|').split("||").collect()
+            }
             Self::Mark('|') => {
                 let line = line.trim();
                 let line = line.strip_prefix('|').unwrap_or(line);

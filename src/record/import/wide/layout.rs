@@ -12,6 +12,7 @@ use crate::record::import::text::excerpt;
 
 const METRICS: &str = "real user sys system elapsed wall cpu time latency throughput bandwidth rate score \
     read reads write writes memory rss min max p50 p90 p95 p99 get set sent received duration result value";
+const ONE_HEADER: &str = "give each column one heading of its own, such as `before p99` and `after p99`, or `before 1` and `before 2` for repeats";
 /// How many rows show whether a column is derived from others.
 const SAMPLE: usize = 50;
 
@@ -103,15 +104,22 @@ impl Layout {
             let hint = "head the first column `Test` and the others with their sides, such as `before` and `after`, or `Run 1` and `Run 2`";
             return refuse(&cause, hint).filter(|_| names.len() > 1 && is_drawn);
         }
+        let is_word = |cell: &str| !grid::is_blank(cell) && !cell.contains(char::is_numeric);
+        let is_heading = |row: &[&str]| {
+            layout
+                .values
+                .iter()
+                .all(|column| is_word(row[column.index]))
+        };
+        if grid.rows().next().is_some_and(is_heading) {
+            return refuse("the table has two lines of headings", ONE_HEADER);
+        }
         let distinct =
             IndexSet::<_>::from_iter(captions().map(|caption| (&caption.name, &caption.unit)));
-        if distinct.len() < layout.values.len()
-            && !has_counters
-            && !names.iter().all(|name| label::side(name).is_some())
-        {
+        if distinct.len() < layout.values.len() && !has_counters {
             return refuse(
                 "two of the table's columns have the same heading",
-                "put the side in each heading, as in `before p99` and `after p99`",
+                ONE_HEADER,
             );
         }
         let are_compared = !are_metrics || (has_derived && units.len() == 1);
@@ -152,7 +160,11 @@ impl Layout {
         let mut has_derived = false;
         for (index, heading) in grid.header.iter().enumerate() {
             let numbers = cells(index).filter(|cell| grid::is_numeric(cell)).count();
-            let is_numeric = numbers > 0 && 2 * numbers >= cells(index).count();
+            // A side's column of `<1` and the like is to be refused, and names no rows.
+            let is_side =
+                index > 0 && label::side(heading).is_some() && !label::names_sides(heading);
+            let is_numeric = (numbers > 0 && 2 * numbers >= cells(index).count())
+                || (is_side && cells(index).any(|cell| cell.contains(char::is_numeric)));
             let is_level = |cell: &str| {
                 among("0 1", cell) || (among("kernel version", heading) && cell.contains('.'))
             };
@@ -294,33 +306,18 @@ impl Layout {
     /// `read before` is the metric `read` of the side `before`, if `read after` is there too.
     fn split_sides(&mut self) {
         let names = Vec::from_iter(self.values.iter().map(|column| column.caption.name.clone()));
-        let divide = |name: &str, is_side: &dyn Fn(&str) -> bool| {
-            let (side, metric): (Vec<&str>, Vec<&str>) =
-                label::words(name).partition(|word| is_side(word));
-            (side.join(" "), metric.join(" "))
-        };
         let is_shared = |word: &str| {
             names
                 .iter()
                 .all(|name| label::words(name).any(|own| own == word))
         };
-        let by_sign = Vec::from_iter(names.iter().map(|name| divide(name, &label::is_of_side)));
-        let is_paired = |(side, metric): &(String, String)| {
-            !side.is_empty()
-                && by_sign
-                    .iter()
-                    .any(|other| other.0 != *side && other.1 == *metric)
-        };
         let by_metric = names.iter().map(|name| {
-            divide(name, &|word| {
+            label::divide(name, |word| {
                 !(is_shared(word) && (among(METRICS, word) || label::is_summary(word)))
             })
         });
-        let parts = if by_sign.iter().all(is_paired) {
-            by_sign
-        } else {
-            by_metric.collect()
-        };
+        let parts =
+            label::crossed(names.iter().map(String::as_str)).unwrap_or_else(|| by_metric.collect());
         for (column, (side, metric)) in self.values.iter_mut().zip(parts) {
             let whole = std::mem::replace(&mut column.caption.name, metric);
             column.side = if column.caption.name.is_empty() {

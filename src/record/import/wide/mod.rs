@@ -25,7 +25,9 @@ const TIMES: [(&str, &str); 3] = [
     ("sys", "sys system"),
 ];
 const MOST_ROWS: usize = 100_000;
-const HIGHER: &str = "throughput bandwidth score rate speed";
+const HIGHER: &str = "throughput bandwidth score rate speed requests transactions ops";
+/// Of these, a higher rate is worse.
+const HARMS: &str = "error errors failure failures timeouts drops retransmits";
 
 /// `None` if the text holds no such table.
 pub fn read(text: &str) -> Result<Option<Loaded>> {
@@ -107,6 +109,7 @@ struct WideReader<'a, 'r> {
     shared: [Caption; 2],
     /// It has `real`, beside which `user` and `sys` explain the result and are not it.
     is_timed: bool,
+    has_max: bool,
 }
 
 fn time_metric(name: &str) -> Option<&'static str> {
@@ -133,7 +136,13 @@ impl<'a, 'r> WideReader<'a, 'r> {
             .iter()
             .flat_map(|index| grid.column(*index).take(9).map(Caption::of));
         let mut captions = rows.chain(layout.values.iter().map(|column| column.caption.clone()));
+        let names = layout
+            .names
+            .iter()
+            .flat_map(|index| grid.column(*index).take(99));
+        let mut names = names.chain(grid.header.iter().copied());
         Ok(Self {
+            has_max: names.any(|name| label::words(name).any(|word| among("max", word))),
             marks: marks(grid, layout)?,
             shared: [
                 Caption::of(corner.map_or("", |index| grid.header[*index])),
@@ -177,6 +186,14 @@ impl<'a, 'r> WideReader<'a, 'r> {
                     cell if counts && cell.parse::<u32>().is_ok() => "",
                     cell => cell,
                 };
+            }
+            // The average under rows that are repeats.
+            if has_twins
+                && label::is_summary(cells[0])
+                && layout.names == [0]
+                && !meanings.contains_key(&(group, above.clone()))
+            {
+                continue;
             }
             let names = (group, above.clone());
             has_twins |=
@@ -374,18 +391,26 @@ impl<'a, 'r> WideReader<'a, 'r> {
             ("", stated) => cell::base(stated),
             (own, _) => cell::base(own),
         };
+        if stated == Some("min") && self.has_max {
+            let error = Error::usage("`min` may be minutes, or the minimum beside `max`");
+            return Err(error.hint("write `minutes` or `minimum`"));
+        }
+        let names = |list| {
+            let mut words = captions[..3]
+                .iter()
+                .flat_map(|caption| label::words(&caption.name));
+            words.any(|word| among(list, word))
+        };
         let said = [
             own[0].better,
             own[1].better,
+            names(HARMS).then_some(Better::Lower),
             unit.better,
             corner.better,
             title.better,
         ];
         let said = said.into_iter().flatten().next();
-        let is_higher = captions[..3]
-            .iter()
-            .any(|caption| label::words(&caption.name).any(|word| among(HIGHER, word)));
-        let (word, guess) = if is_higher {
+        let (word, guess) = if names(HIGHER) {
             ("Higher", Better::Higher)
         } else {
             ("Lower", Better::Lower)
