@@ -131,17 +131,11 @@ fn no_cut_changes_a_headline_value() {
     };
     let mut changed = Vec::new();
     for text in FIXTURES.iter() {
-        let data = read(text).unwrap();
-        // A summary that has lost its spread still has its mean.
-        let cells = data
-            .samples
-            .chunk_by(|a, b| (a.variant, a.row) == (b.variant, b.row));
-        let means = cells
-            .filter(|_| text.contains("Time (mean"))
-            .map(|cell| cell.iter().map(|sample| sample.value).sum::<f64>() / cell.len() as f64);
-        let whole = [Vec::from_iter(means), headlines(data)].concat();
+        // A summary of hyperfine that has lost its range still has its mean.
+        let forms = [text.clone(), text.replace("Range (min", "")];
+        let whole = forms.map(|text| headlines(read(&text).unwrap())).concat();
         // The table above bonnie++'s CSV line has the same rates with fewer digits.
-        let slack = if text.contains("%CP") { 1e-3 } else { 1e-9 };
+        let slack = if text.contains("%CP") { 1e-3 } else { 0.0 };
         // Only a cut in a number or its unit, or one between lines, can matter.
         let matters = |(cut, next): &(usize, char)| {
             *next == '\n' || text[..*cut].chars().rev().take(6).any(char::is_numeric)
