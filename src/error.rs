@@ -28,6 +28,16 @@ pub struct Error {
     pub resumable: bool,
     /// The place in the visit of the treatment that it happened under.
     pub treatment: Option<usize>,
+    #[serde(skip)]
+    pub blame: Option<Box<Blame>>,
+}
+
+/// The fault is that of one of these variants, so a search may go on without it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Blame {
+    pub variants: Vec<usize>,
+    /// As in `did not boot`.
+    pub reason: &'static str,
 }
 
 impl Error {
@@ -38,6 +48,7 @@ impl Error {
             hint: None,
             resumable: false,
             treatment: None,
+            blame: None,
         }
     }
 
@@ -69,6 +80,12 @@ impl Error {
 
     pub fn under(mut self, treatment: usize) -> Self {
         self.treatment = Some(treatment);
+        self
+    }
+
+    pub fn blaming(mut self, variants: &[usize], reason: &'static str) -> Self {
+        let variants = variants.to_vec();
+        self.blame = Some(Box::new(Blame { variants, reason }));
         self
     }
 

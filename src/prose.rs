@@ -31,6 +31,19 @@ pub fn join(items: impl IntoIterator<Item = impl Display>, between: &str) -> Str
     Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(between)
 }
 
+/// Sorts names as people do: `run9` before `run10`.
+pub fn natural(name: &str) -> Vec<(usize, Vec<u8>)> {
+    let runs = (name.as_bytes()).chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    let key = |run: &[u8]| match run[0].is_ascii_digit() {
+        true => {
+            let digits = Vec::from_iter(run.iter().copied().skip_while(|digit| *digit == b'0'));
+            (digits.len(), digits)
+        }
+        false => (usize::MAX, run.to_ascii_lowercase()),
+    };
+    runs.map(key).collect()
+}
+
 /// `1 round`, `2 rounds`
 pub fn count(number: impl Display, noun: &str) -> String {
     let number = number.to_string();

@@ -64,6 +64,8 @@ calls! {
     Assist { workload: Spec, job: Value } -> Value;
     /// QEMU's command line, if this machine has what the boot takes.
     DescribeGuest { order: GuestBoot } -> String;
+    /// The kernel images in it, in version order. None if it is no folder.
+    ListKernels { folder: String } -> Option<Vec<String>>;
     /// How many such guests this machine has the memory and the disk for.
     RoomForGuests { order: GuestBoot } -> usize;
     /// From then on, the agent in the guest answers.

@@ -1,6 +1,7 @@
 //! From samples to what they show. No I/O.
 
 pub mod analysis;
+pub mod bisect;
 pub mod fleet;
 pub mod predict;
 pub mod stopping;

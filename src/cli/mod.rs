@@ -1,5 +1,6 @@
 //! The command line. Only this module prints reports and picks exit codes.
 
+mod bisect;
 mod flags;
 mod fleet;
 mod inspect;
@@ -46,7 +47,8 @@ struct Cli {
 enum Command {
     Inspect(inspect::InspectArgs),
     Restore(restore::RestoreArgs),
-    Run(Box<run::RunArgs>),
+    Run(Box<bisect::GitArgs>),
+    Bisect(Box<bisect::BisectArgs>),
     Resume(run::ResumeArgs),
     Report(report::ReportArgs),
     Compare(report::CompareArgs),
@@ -74,7 +76,19 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let exit = dispatch(Cli::parse().command).unwrap_or_else(|error| {
+    let code = |exit| match bisect::is_for_git() {
+        true => ExitCode::from(bisect::code_for_git(exit)),
+        false => ExitCode::from(exit as u8),
+    };
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) if error.use_stderr() => {
+            let _ = error.print();
+            return code(Exit::BadInput);
+        }
+        Err(help) => help.exit(),
+    };
+    let exit = dispatch(command).unwrap_or_else(|error| {
         output::error(&error);
         match error.kind {
             ErrorKind::Usage => Exit::BadInput,
@@ -82,14 +96,15 @@ pub fn main() -> ExitCode {
             ErrorKind::Interrupted => Exit::Interrupted,
         }
     });
-    ExitCode::from(exit as u8)
+    code(exit)
 }
 
 fn dispatch(command: Command) -> Result<Exit> {
     let done = match command {
         Command::Inspect(args) => inspect::run(&args),
         Command::Restore(args) => restore::run(&args),
-        Command::Run(args) => return run::run(&args),
+        Command::Run(args) => return run::run(&args.run),
+        Command::Bisect(args) => return bisect::run(&args),
         Command::Resume(args) => return run::resume(&args),
         Command::List(args) => list::run(&args),
         Command::Completions(args) => manual::completions(&args, Cli::command()),

@@ -16,8 +16,13 @@ pub fn render(experiment: &Experiment, changes: &[String]) -> String {
         [] => indented(["none outside the run's own processes"]),
         changes => indented(changes),
     };
+    let heading = match &experiment.search {
+        Some(search) if !search.edits.is_empty() => "Lines whose differing words are searched",
+        Some(_) => "Levels to search, in their order",
+        None => "Variants, shuffled anew in each round",
+    };
     format!(
-        "Variants, shuffled anew in each round:\n{}Workloads:\n{}Changes and boots:\n{changes}\
+        "{heading}:\n{}Workloads:\n{}Changes and boots:\n{changes}\
          Expected duration: {}\nNothing was measured or changed.\n",
         indented(experiment.variants.iter().map(variant)),
         indented(textwrap::wrap(&workloads, lines)),

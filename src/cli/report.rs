@@ -8,7 +8,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::fleet;
 use super::output::{self, Exit};
 use crate::answer::analysis::{self, Comparison, Criteria, Gate, Report};
-use crate::error::Result;
+use crate::answer::bisect;
+use crate::error::{Error, Result};
 use crate::prose::{list, printable};
 use crate::quantity;
 use crate::record::{Code, Dataset, import};
@@ -51,7 +52,7 @@ pub struct ReportFlags {
     baseline: Option<String>,
     /// A change within this much either way counts as the same
     #[arg(long, value_name = "PERCENT", default_value = "2%", value_parser = output::flag(quantity::percent))]
-    margin: f64,
+    pub margin: f64,
     /// Exit with 1 if a primary metric is worse by more than this, and with 4 if the data cannot tell
     #[arg(long, value_name = "PERCENT", value_parser = output::flag(quantity::percent))]
     fail_above: Option<f64>,
@@ -104,14 +105,30 @@ impl ReportFlags {
     /// Analyses, prints, and applies `--fail-above`.
     pub fn print(&self, data: &Dataset) -> Result<Exit> {
         let baseline = self.baseline(data)?;
-        let report = analysis::analyse(data, baseline, self.criteria());
-        output::print(&report::render(self.format, &report, data, baseline)?)?;
+        let report = match &data.trail {
+            Some(trail) => {
+                let found = bisect::conclude(data, trail, self.criteria());
+                output::print(&report::bisect::render(self.format, &found, data, trail)?)?;
+                found.report
+            }
+            None => {
+                let report = analysis::analyse(data, baseline, self.criteria());
+                output::print(&report::render(self.format, &report, data, baseline)?)?;
+                report
+            }
+        };
         let gate = |limit| apply_limit(&report, limit);
         Ok(self.fail_above.map_or(Exit::Done, gate))
     }
 
     fn baseline(&self, data: &Dataset) -> Result<usize> {
         let wanted = self.baseline.as_deref();
+        if wanted.is_some() && data.trail.is_some() {
+            return Err(
+                Error::usage("a search compares each level with the one before it")
+                    .hint("leave out --baseline"),
+            );
+        }
         wanted.map_or(Ok(0), |wanted| analysis::find_baseline(data, wanted))
     }
 }

@@ -10,6 +10,7 @@ use super::progress::Progress;
 use super::report::ReportFlags;
 use crate::agent::process;
 use crate::error::{Context, Result};
+use crate::plan::Draft;
 use crate::prose::{count, printable_lines};
 use crate::random;
 use crate::record::results::Writer;
@@ -17,7 +18,8 @@ use crate::record::{Dataset, Design};
 use crate::report::{inspect::Inspection, inspect_text};
 use crate::run::{Consent, Controller, Ended, Flow, Run};
 
-const EXAMPLES: &str = "\
+pub const ABOUT: &str = "Measure workloads under each level of some factors, and report the cost";
+pub const EXAMPLES: &str = "\
 Examples:
   spectax run                                        # what one process can switch here
   spectax run --vary seccomp -- tar cf /dev/null .   # a command of your own
@@ -27,9 +29,7 @@ Examples:
   spectax run -w quick -o before.jsonl               # a baseline, to compare after an update
   spectax run --breakdown --on ssh://db1 --allow-reboot   # a bill for each mitigation";
 
-/// Measure workloads under each level of some factors, and report the cost
 #[derive(clap::Args)]
-#[command(before_help = EXAMPLES)]
 pub struct RunArgs {
     /// The results file, which must be new [default: a name from the time]
     #[arg(short, long, value_name = "RESULTS")]
@@ -38,11 +38,11 @@ pub struct RunArgs {
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
-    experiment: ExperimentFlags,
+    pub experiment: ExperimentFlags,
     #[command(flatten, next_help_heading = "Changing the machine")]
     consent: Consent,
     #[command(flatten, next_help_heading = "Report")]
-    report: ReportFlags,
+    pub report: ReportFlags,
 }
 
 /// Go on with a run after an interruption or a reboot
@@ -57,7 +57,11 @@ pub struct ResumeArgs {
 }
 
 pub fn run(args: &RunArgs) -> Result<Exit> {
-    let mut draft = args.experiment.draft()?;
+    measure(args, args.experiment.draft()?)
+}
+
+/// Runs `draft` as these flags say.
+pub fn measure(args: &RunArgs, mut draft: Draft) -> Result<Exit> {
     let path = args.output.clone().unwrap_or_else(fresh_name);
     if path.symlink_metadata().is_ok() {
         return Err(Writer::exists(&path));

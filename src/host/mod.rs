@@ -14,6 +14,7 @@ mod process;
 mod read;
 mod state;
 mod traits;
+pub mod version;
 mod vulnerability;
 
 pub use cpu::Arch;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Experiment, Options, Targets, forms, line_labels, variants, workloads};
+use super::{Experiment, Options, Targets, forms, line_labels, search, variants, workloads};
 use crate::agent::factor::process::{COMMAND, PARAMETER};
 use crate::agent::factor::system::OwnFactor;
 use crate::agent::factor::{self, Factor, Kind};
@@ -19,6 +19,8 @@ pub struct Draft {
     pub options: Options,
     pub seed: Option<u64>,
     pub breakdown: bool,
+    /// Makes it a search, whose ends do not differ within this margin.
+    pub bisect: Option<f64>,
     pub factors: Vec<Factor>,
     /// Only these, in place of every combination.
     pub variants: Vec<Levels>,
@@ -169,7 +171,7 @@ impl Draft {
 
     /// Whether its factors depend on the state of the machine that does the work.
     pub fn depends_on_host(&self) -> bool {
-        self.breakdown || self.is_bare()
+        self.bisect.is_none() && (self.breakdown || self.is_bare())
     }
 
     pub fn is_bare(&self) -> bool {
@@ -179,7 +181,11 @@ impl Draft {
     /// `host` is the machine that does the work, in its default boot.
     pub fn complete(mut self, host: &HostState) -> Result<Experiment> {
         let (mut design, mut warnings) = (Design::Matrix, Vec::new());
-        if self.breakdown {
+        let mut most = variants::MOST;
+        if self.bisect.is_some() {
+            search::ordered(&self.factors)?;
+            most = variants::MOST_SEARCHED;
+        } else if self.breakdown {
             design = Design::Breakdown;
             self.each_mitigation_off(host)?;
             let note = |message| Warning::new(Code::Note, message);
@@ -193,7 +199,7 @@ impl Draft {
             self.workloads = workload::expand("quick", &BTreeMap::new())?;
         }
         self.check_factors()?;
-        let variants = variants::list(&self.factors, &self.variants)?;
+        let variants = variants::list(&self.factors, &self.variants, most)?;
         for factor in self
             .factors
             .iter_mut()
@@ -224,8 +230,14 @@ impl Draft {
             seed: self.seed.unwrap_or_else(|| crate::random::number() >> 32),
             warnings,
             guests_take_turns: false,
+            search: None,
+            focus: None,
         };
         experiment.guests_take_turns = experiment.guests_can_take_turns();
+        experiment.search = self
+            .bisect
+            .map(|it| experiment.new_search(it))
+            .transpose()?;
         Ok(experiment)
     }
 

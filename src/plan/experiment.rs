@@ -10,7 +10,7 @@ use crate::agent::factor::process::Treatment;
 use crate::agent::factor::{Factor, Kind};
 use crate::agent::guest;
 use crate::agent::workload::{Role, Spec};
-use crate::record::{Design, Levels, Warning};
+use crate::record::{Design, Levels, Search, Warning};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Experiment {
@@ -28,6 +28,20 @@ pub struct Experiment {
     /// A round's guests run side by side. The first release booted them one after the other.
     #[serde(default)]
     pub guests_take_turns: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<Search>,
+    #[serde(skip)]
+    pub focus: Option<Focus>,
+}
+
+/// All that the rounds of a search visit for now.
+#[derive(Debug, Clone)]
+pub struct Focus {
+    pub variants: Vec<usize>,
+    pub workloads: Vec<String>,
+    /// The round to stop at, and a guess at how many will follow.
+    pub until: u32,
+    pub then: u32,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -57,6 +71,12 @@ impl Options {
 }
 
 impl Experiment {
+    /// The variants that a round visits, by index.
+    pub fn visited(&self) -> Vec<usize> {
+        let all = || Vec::from_iter(0..self.variants.len());
+        (self.focus.as_ref()).map_or_else(all, |focus| focus.variants.clone())
+    }
+
     /// The variant's levels of the factors of one kind.
     pub fn levels_of(&self, variant: &Levels, wanted: impl Fn(Kind) -> bool) -> Levels {
         variant.only(|name| {

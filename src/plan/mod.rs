@@ -9,11 +9,12 @@ mod line_labels;
 mod machine;
 mod outline;
 pub mod schedule;
+pub mod search;
 mod studies;
 mod variants;
 mod workloads;
 
 pub use draft::Draft;
-pub use experiment::{Experiment, Options, Targets};
+pub use experiment::{Experiment, Focus, Options, Targets};
 pub use machine::{Machine, Ssh};
 pub use studies::{STUDIES, Study};

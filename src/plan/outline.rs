@@ -6,7 +6,7 @@ use super::Experiment;
 use crate::agent::factor::Factor;
 use crate::prose::count;
 use crate::record::results::{Outline, disguised};
-use crate::record::{Levels, Method, public};
+use crate::record::{Levels, Method, Search, public};
 
 const UNSET: &str = "unset";
 
@@ -29,6 +29,7 @@ impl Experiment {
             rounds: self.options.rounds,
             budget_seconds: self.options.budget.map(|budget| budget.as_secs_f64()),
             precision: self.options.precision(),
+            search: self.search.clone().map(public_search).map(Box::new),
         }
     }
 
@@ -105,6 +106,14 @@ impl Experiment {
         }
         labels
     }
+}
+
+fn public_search(mut search: Search) -> Search {
+    let words = (search.edits.iter_mut()).flat_map(|edit| [&mut edit.removed, &mut edit.added]);
+    for word in words.flatten() {
+        *word = public::label(&search.factor, word);
+    }
+    search
 }
 
 /// `32`, `0.5s`, `16K`, `no`

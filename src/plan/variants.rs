@@ -5,21 +5,23 @@ use crate::error::{Error, Result};
 use crate::record::Levels;
 
 /// Every variant is visited in every round, so more than this would never finish.
-const MOST: usize = 256;
+pub const MOST: usize = 256;
+/// A search visits few of them.
+pub const MOST_SEARCHED: usize = 1000;
 
 /// Every combination, or the `listed` ones with their gaps filled by first levels.
-pub fn list(factors: &[Factor], listed: &[Levels]) -> Result<Vec<Levels>> {
+pub fn list(factors: &[Factor], listed: &[Levels], most: usize) -> Result<Vec<Levels>> {
     let count = match listed.len() {
         0 => factors.iter().try_fold(1, |count: usize, factor| {
             count.checked_mul(factor.levels.len())
         }),
         count => Some(count),
     };
-    if count.is_none_or(|count| count > MOST) {
+    if count.is_none_or(|count| count > most) {
         let count = count.filter(|count| *count <= 1_000_000);
         let count = count.map_or("over a million".to_owned(), |count| count.to_string());
         return Err(Error::usage(format!(
-            "the experiment has {count} variants, and the limit is {MOST}"
+            "the experiment has {count} variants, and the limit is {most}"
         ))
         .hint(
             "vary fewer factors, or list the ones you need as `variants` in an experiment file",
@@ -66,7 +68,7 @@ mod tests {
     use crate::plan::Draft;
 
     fn names(draft: &Draft) -> Vec<String> {
-        list(&draft.factors, &draft.variants)
+        list(&draft.factors, &draft.variants, MOST)
             .unwrap()
             .iter()
             .map(Levels::to_string)

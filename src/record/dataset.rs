@@ -1,7 +1,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Levels, Proof, Row, Warning, Work};
+use super::{Code, Levels, Proof, Row, Trail, Warning, Work};
 use crate::host::HostState;
 
 /// The factor of `compare`.
@@ -21,6 +21,8 @@ pub struct Dataset {
     /// In the order they were taken.
     pub samples: Vec<Sample>,
     pub warnings: Vec<Warning>,
+    /// From `bisect`.
+    pub trail: Option<Trail>,
 }
 
 /// Which variants are compared with which.

@@ -144,7 +144,7 @@ fn headings(names: [&str; 2]) -> [&str; 2] {
         .unwrap_or(["baseline", "other"])
 }
 
-fn compared(comparison: &Comparison) -> Line {
+pub fn compared(comparison: &Comparison) -> Line {
     let sides = [comparison.baseline.value, comparison.other.value];
     let [before, after] = values(sides, &comparison.row.unit);
     let outcome = &comparison.outcome;

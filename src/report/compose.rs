@@ -22,7 +22,7 @@ impl View {
 }
 
 /// One line if all variants ran on the same machine, else one for each machine.
-fn hosts(report: &Report) -> Vec<String> {
+pub fn hosts(report: &Report) -> Vec<String> {
     let hosts = report.hosts.iter();
     let mut machines = grouped(hosts.map(|host| (host.state.headline(), &host.levels)));
     machines.shift_remove("");

@@ -13,6 +13,7 @@ mod tests {
 
     use super::*;
     use crate::answer::analysis::Report;
+    use crate::answer::bisect::Bisected;
     use crate::answer::fleet::Fleet;
     use crate::answer::predict::Forecast;
     use crate::report::inspect::Inspection;
@@ -36,9 +37,10 @@ mod tests {
                 is_current::<Report>("report"),
                 is_current::<Inspection>("inspect"),
                 is_current::<Forecast>("predict"),
-                is_current::<Fleet>("fleet")
+                is_current::<Fleet>("fleet"),
+                is_current::<Bisected>("bisect"),
             ],
-            [true; 4],
+            [true; 5],
             "a shape changed; if that is meant, run `SPECTAX_UPDATE_SCHEMA=1 cargo test --lib schema`"
         );
     }

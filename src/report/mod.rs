@@ -1,5 +1,6 @@
 //! An analysis as text, in each format. No I/O.
 
+pub mod bisect;
 mod blocks;
 mod compose;
 mod conclusion;

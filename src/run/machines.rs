@@ -10,7 +10,7 @@ use super::controller::Controller;
 use super::ended::{Ended, Flow};
 use super::guests::Guests;
 use super::others;
-use super::reboots::{RebootState, Reboots};
+use super::reboots::{NO_BOOT, RebootState, Reboots};
 use super::recorder::Proven;
 use super::saved::RunFiles;
 use super::switches::Switches;
@@ -73,9 +73,9 @@ impl Machines {
         let Targets { on, vm, roles } = &experiment.targets;
         let mut machine = controller.inspect(on)?;
         let (mut obstacles, mut needs) = (Obstacles::default(), Needs::default());
-        for (index, spec) in experiment.workloads.iter().enumerate() {
+        let vital = experiment.vital().workloads.into_iter().enumerate();
+        for ((index, workload), spec) in vital.zip(&experiment.workloads) {
             needs = needs.and(spec.build()?.needs());
-            let workload = spec.clone();
             match machine.agent.call(CheckWorkload { workload }) {
                 // A guest sees its host's programs, but has a kernel, memory and disk of its own.
                 Err(Ended::Failed(error)) if error.kind == ErrorKind::Unsupported => {
@@ -144,7 +144,7 @@ impl Machines {
         let reboots = self.reboots.as_ref();
         let mut lines = reboots.map_or(Ok(Vec::new()), Reboots::changes)?;
         lines.extend(self.switches.changes());
-        let mut batches = schedule::batches(experiment, 0);
+        let mut batches = schedule::batches(&experiment.vital(), 0);
         batches.sort_by_key(|batch| batch.variants.first().copied());
         let boots = batches.iter().map(|batch| batch.guest.as_ref());
         for (levels, guests) in boots.filter_map(|levels| levels.zip(self.guests.as_ref())) {
@@ -182,7 +182,13 @@ impl Machines {
                 let Targets { on, roles, .. } = files.saved.experiment.targets.clone();
                 let ended = (self.peers).extract_if(.., |role, _| roles.get(role) == Some(&on));
                 let ended = Vec::from_iter(ended.map(|(role, _)| role));
-                reboots.boot(&mut self.machine, levels, files)?;
+                let booted = reboots.boot(&mut self.machine, levels, files);
+                booted.map_err(|ended| {
+                    ended.explained(|error| match error.blame {
+                        Some(_) => error.blaming(&batches[0].variants, NO_BOOT),
+                        None => error,
+                    })
+                })?;
                 for role in ended {
                     self.peers.insert(role, self.controller.connect(&on)?);
                 }
@@ -191,7 +197,15 @@ impl Machines {
         let Some(guests) = &mut self.guests else {
             return Ok(());
         };
-        guests.keep(&schedule::guests(batches), deadline)?;
+        if let Err(ended) = guests.keep(&schedule::guests(batches), deadline) {
+            // They are waited for in this order.
+            let is_down = |batch: &&Batch| batch.guest.iter().any(|it| guests.get(it).is_none());
+            let variants = batches
+                .iter()
+                .find(is_down)
+                .map_or(&[][..], |it| &it.variants);
+            return Err(ended.explained(|error| error.blaming(variants, NO_BOOT)));
+        }
         // A resumed run must not mix emulated rounds with real ones.
         let vm = files.saved.experiment.targets.vm.as_mut();
         if let Some(vm) = vm.filter(|vm| vm.accel != guests.order.settings.accel) {
@@ -279,6 +293,22 @@ impl Machines {
             others::still_alone(&mut self.machine.agent)?;
         }
         Ok(measured)
+    }
+
+    /// After a boot or a visit that failed, when agents may be gone or in the middle of a request.
+    pub fn start_afresh(&mut self, experiment: &Experiment) -> Flow<()> {
+        self.entered = None;
+        if let Some(guests) = &mut self.guests {
+            guests.keep(&[], None)?;
+        }
+        let Targets { on, roles, .. } = &experiment.targets;
+        self.machine.agent.close();
+        self.machine = self.controller.inspect(on)?;
+        for (role, agent) in &mut self.peers {
+            agent.close();
+            *agent = self.controller.connect(roles.get(role).unwrap_or(on))?;
+        }
+        Ok(())
     }
 
     /// Has the cleanup lines run, while the agent can still tell how they went.

@@ -8,6 +8,7 @@ mod ended;
 mod environment;
 mod guests;
 mod hangs;
+mod kernels;
 mod machines;
 #[cfg(test)]
 mod model;
@@ -17,6 +18,7 @@ mod recorder;
 pub mod restore;
 mod rounds;
 mod saved;
+mod search;
 mod switches;
 mod target;
 #[cfg(test)]
@@ -78,11 +80,14 @@ impl Run<()> {
     /// Completes the draft from the state of its target, and connects to every machine. Changes
     /// nothing. `surveyed` sees that state if the draft left the factors to it.
     pub fn plan(
-        draft: Draft,
+        mut draft: Draft,
         controller: &Controller,
         surveyed: impl FnOnce(&Experiment, &HostState) -> Result<()>,
     ) -> Flow<Self> {
         let began = controller.world.now();
+        if draft.bisect.is_some() {
+            kernels::put_in_order(&mut draft, controller)?;
+        }
         let host = match draft.depends_on_host() {
             true => machines::survey(&draft, controller)?,
             false => HostState::default(),
@@ -176,7 +181,11 @@ impl Run {
     /// Runs the rounds that are still to do, and returns the targets to their original state
     /// whatever happens.
     pub fn drive(mut self) -> (Ended, Writer) {
-        let mut ended = rounds::run(
+        let run = match self.experiment.search {
+            Some(_) => search::run,
+            None => rounds::run,
+        };
+        let mut ended = run(
             &self.experiment,
             &mut self.machines,
             &mut self.files,

@@ -59,9 +59,16 @@ pub fn run(
         round_began: earlier,
         knows_pace: false,
     };
-    let (Ok(ended) | Err(ended)) = rounds
-        .all()
-        .and_then(|ended| rounds.clean_up().map(|()| ended));
+    let (Ok(ended) | Err(ended)) = rounds.all().and_then(|ended| match experiment.focus {
+        Some(_) => Ok(ended),
+        None => clean_up(
+            experiment,
+            rounds.machines,
+            rounds.recorder.files,
+            controller,
+        )
+        .map(|()| ended),
+    });
     match (rounds.recorder.note_noise(), ended) {
         (_, Ended::BudgetSpent) if rounds.recorder.so_far().rounds == 0 => {
             Error::failed("the budget ran out before the first round was complete")
@@ -241,6 +248,16 @@ impl Rounds<'_> {
             Some(_) => format!("under {under}, workload {name}"),
             None => format!("workload {name}"),
         };
+        if self.experiment.search.is_some() {
+            let (error, reason) = match lost.hung {
+                true => (Error::failed("it hung, and was ended"), "hung"),
+                false => (ended.error(), "failed"),
+            };
+            return Err(error
+                .at(place)
+                .blaming(one.unwrap_or(variants), reason)
+                .into());
+        }
         // With no round so far there are no survivors, and the cause is most likely the set-up.
         if round > 1 {
             (self.recorder).warn_all([hangs::warning(name, under, round, &lost)])?;
@@ -252,22 +269,6 @@ impl Rounds<'_> {
             return Err(error.at(place).into());
         }
         Err(ended.at(place))
-    }
-
-    /// What was measured stands even if this fails.
-    fn clean_up(&mut self) -> Flow<()> {
-        let mut own = (self.experiment.workloads.iter()).flat_map(|spec| &spec.custom);
-        if own.all(|custom| custom.cleanup.is_none()) {
-            return Ok(());
-        }
-        match self.machines.finish() {
-            Err(Ended::Failed(error)) => {
-                self.controller.notice(error.to_string());
-                let note = Warning::new(Code::Note, "The cleanup line failed.");
-                Ok(self.recorder.warn_all([note])?)
-            }
-            other => other,
-        }
     }
 
     /// The other workloads go on, if there are any.
@@ -316,6 +317,27 @@ impl Rounds<'_> {
             left: duration(left),
             doing: format!("round {}: {doing}", so_far.rounds + 1),
         });
+    }
+}
+
+/// What was measured stands even if this fails.
+pub fn clean_up(
+    experiment: &Experiment,
+    machines: &mut Machines,
+    files: &mut RunFiles,
+    controller: &Controller,
+) -> Flow<()> {
+    let mut own = (experiment.workloads.iter()).flat_map(|spec| &spec.custom);
+    if own.all(|custom| custom.cleanup.is_none()) {
+        return Ok(());
+    }
+    match machines.finish() {
+        Err(Ended::Failed(error)) => {
+            controller.notice(error.to_string());
+            let note = Warning::new(Code::Note, "The cleanup line failed.");
+            Ok(Recorder::new(experiment, files).warn_all([note])?)
+        }
+        other => other,
     }
 }
 

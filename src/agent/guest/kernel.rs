@@ -37,6 +37,13 @@ impl KernelImage {
         Ok(Self { image, release })
     }
 
+    /// Whether the file begins as a bzImage does, whatever its name.
+    pub fn has_header(path: &Path) -> bool {
+        let mut head = Vec::new();
+        let read = File::open(path).and_then(|file| file.take(HEAD).read_to_end(&mut head));
+        read.is_ok() && header_release(&head).is_some()
+    }
+
     /// The folder that holds this release's modules, under `given` or else near the image.
     pub fn modules(&self, given: Option<&Path>) -> Result<PathBuf> {
         let under = |root: &Path| {

@@ -15,6 +15,7 @@ mod qemu;
 mod running;
 mod settings;
 mod sharing;
+mod shelf;
 mod unpack;
 
 pub use boot::{boot, describe, room};
@@ -23,3 +24,4 @@ pub use network::NetworkCard;
 pub use running::Guest;
 pub use settings::{Accel, GuestBoot, Launch, Settings};
 pub use sharing::SharedRoot;
+pub use shelf::kernels_in;

@@ -68,6 +68,7 @@ impl Server {
             Request::DescribeGuest(call) => call.answer(guest::describe(&call.order)?),
             Request::RoomForGuests(call) => call.answer(guest::room(&call.order)),
             Request::HoldGuest(_) => Err(Error::failed("the agent has no guest")),
+            Request::ListKernels(call) => call.answer(guest::kernels_in(&call.folder)?),
             Request::BootGuest(call) => Err(guests::host(&call, connection)),
 
             Request::ListPending(call) => call.answer(Pending::read(root)?),

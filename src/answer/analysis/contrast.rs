@@ -32,6 +32,10 @@ pub enum Reason {
 }
 
 impl Reason {
+    pub fn is_doubt(self) -> bool {
+        (Code::DOUBTS.into_iter()).any(|code| Self::of_doubt(code) == Some(self))
+    }
+
     pub fn of_doubt(code: Code) -> Option<Self> {
         Some(match code {
             Code::WorkDiffers => Self::WorkDiffers,

@@ -40,7 +40,8 @@ pub use findings::{Caveat, Pairing, ProvenIn, Report, Summary};
 pub use gate::{Gate, gate};
 pub use interaction::Interaction;
 pub use invocations::DRIFT;
-pub use verdict::{Judgement, Verdict};
+pub use pairs::Pair;
+pub use verdict::{Judgement, Verdict, as_change, worse_sign};
 pub use width::{half_width, has_strays};
 
 use crate::record::Dataset;
@@ -51,10 +52,19 @@ const SCHEMA: u32 = 1;
 
 /// `baseline` indexes `data.variants`.
 pub fn analyse<'a>(data: &Dataset, baseline: usize, criteria: impl Into<Criteria<'a>>) -> Report {
-    let criteria = criteria.into();
-    let cells = Cells::new(data, |_| true);
     let pairs = pairs::pairs(data, baseline);
-    let (groups, comparisons) = compare::compare(data, &cells, &pairs, criteria);
+    analyse_pairs(data, &pairs, baseline, criteria.into())
+}
+
+/// The same for these pairs, whatever the design would compare.
+pub fn analyse_pairs(
+    data: &Dataset,
+    pairs: &[Pair],
+    baseline: usize,
+    criteria: Criteria,
+) -> Report {
+    let cells = Cells::new(data, |_| true);
+    let (groups, comparisons) = compare::compare(data, &cells, pairs, criteria);
     let mut report = Report {
         schema: SCHEMA,
         margin: criteria.margin,
@@ -67,8 +77,8 @@ pub fn analyse<'a>(data: &Dataset, baseline: usize, criteria: impl Into<Criteria
             criteria.margin,
         ),
         bills: bill::bills(data, &cells, &comparisons),
-        hosts: hosts::hosts(data, &pairs),
-        unmatched: compare::unmatched(data, &cells, &pairs),
+        hosts: hosts::hosts(data, pairs),
+        unmatched: compare::unmatched(data, &cells, pairs),
         warnings: Vec::new(),
         trusted: Vec::new(),
         not_measured: compare::not_measured(data),

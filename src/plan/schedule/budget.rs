@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::order::{Batch, batches};
 use crate::agent::workload::Spec;
+use crate::answer::bisect;
 use crate::plan::Experiment;
 use crate::prose::count;
 use crate::quantity::about;
@@ -29,6 +30,9 @@ const FEWEST_ROUNDS: u32 = 10;
 pub struct Budget {
     /// Exactly so many, whatever their precision.
     pub rounds: Option<u32>,
+    /// For a whole search, how many steps are likely; within one, the rounds that may follow `rounds`.
+    steps: Option<u32>,
+    then: u32,
     /// The user's hard cap, in seconds.
     pub cap: Option<f64>,
     /// The default, which holds where neither is given.
@@ -59,7 +63,7 @@ impl Budget {
             false => 1.0,
         };
         let seconds = seconds_at(effort);
-        let variants = experiment.variants.len();
+        let variants = experiment.visited().len();
         let (reboots, guests) = boots_in_a_round(experiment);
         let round = seconds.iter().flatten().sum::<f64>() * variants as f64
             + reboots as f64 * REBOOT
@@ -75,11 +79,18 @@ impl Budget {
             .options
             .rounds
             .or((reboots > 0 && cap.is_none()).then_some(FEWEST_ROUNDS));
+        let (rounds, steps, then) = match (&experiment.search, &experiment.focus) {
+            (_, Some(focus)) => (Some(focus.until), None, focus.then),
+            (Some(search), None) => (None, Some(bisect::likely_steps(search, variants)), 0),
+            (None, None) => (rounds, None, 0),
+        };
         let in_guest = experiment.targets.vm.is_some();
         let boots_once = in_guest && !experiment.boots();
         let command_runs = seconds.iter().filter(|seconds| seconds.is_none()).count() * variants;
         Self {
             rounds,
+            steps,
+            then,
             cap,
             soft,
             round,
@@ -110,7 +121,7 @@ impl Budget {
         };
         let total = match (self.rounds, self.cap) {
             (Some(exactly), _) if rounds == 0 => self.start + f64::from(exactly) * round,
-            (Some(exactly), _) => f64::from(exactly) * round,
+            (Some(exactly), _) => (f64::from(exactly) + f64::from(self.then)) * round,
             (None, Some(cap)) => cap,
             (None, None) => {
                 let stretched = (f64::from(FEWEST_ROUNDS) * round)
@@ -151,6 +162,10 @@ impl Display for Budget {
         let time =
             |seconds: f64| about(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
         let expected = time(self.left(0, 0.0));
+        if let Some(steps) = self.steps {
+            write!(f, "about {steps} steps of several rounds each")?;
+            return (self.cap).map_or(Ok(()), |cap| write!(f, ", in at most {}", time(cap)));
+        }
         match (self.rounds, self.cap) {
             (Some(rounds), cap) => {
                 let all = count(rounds, "round");
@@ -184,6 +199,8 @@ mod tests {
     fn rounds_run(rounds: Option<u32>, cap: Option<f64>, each: f64) -> u32 {
         let budget = Budget {
             rounds,
+            steps: None,
+            then: 0,
             cap,
             soft: 10.0,
             round: 0.0,

@@ -69,7 +69,7 @@ fn generator(seed: u64, stream: u64) -> Xoshiro256PlusPlus {
 /// Every variant once. What is dear to change changes least often, and each level is shuffled.
 pub fn batches(experiment: &Experiment, round: u32) -> Vec<Batch> {
     let mut batches: Vec<Batch> = Vec::new();
-    for index in 0..experiment.variants.len() {
+    for index in experiment.visited() {
         let new = Batch::of(experiment, index);
         let same = |batch: &&mut Batch| batch.same_boot(&new) && batch.system == new.system;
         match batches.iter_mut().find(same) {

@@ -31,7 +31,8 @@ impl Pace {
         let entry = |spec: &Spec| Standing {
             name: spec.name.clone(),
             companion: experiment.companions.contains(&spec.name),
-            dropped: false,
+            dropped: (experiment.focus.as_ref())
+                .is_some_and(|it| !it.workloads.contains(&spec.name)),
             stopping: Stopping::new(experiment.options.precision()),
             seconds: 0.0,
             longest: 0.0,

@@ -171,6 +171,8 @@ impl Merged {
     ) -> Result<()> {
         self.source.unknown_boot |= unknown_boot;
         let all = &mut self.source.data;
+        // A search's steps mean nothing among other files' rounds.
+        all.trail = data.trail.filter(|_| all.variants.is_empty());
         let alike = all.variants.is_empty() || all.design == data.design;
         all.design = if alike { data.design } else { Design::Matrix };
         for factor in data.factors {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::record::{Header, Outline, Record, Round, VERSION};
 use crate::error::{Error, Result};
-use crate::record::{Dataset, Origin, Sample, Variant, Work};
+use crate::record::{Dataset, Origin, Sample, Taken, Trail, Variant, Work};
 
 /// All that a results file says so far.
 #[derive(Debug, Clone)]
@@ -41,6 +41,7 @@ impl From<&Outline> for Dataset {
             design: outline.design,
             factors: outline.factors.clone(),
             variants: outline.variants.iter().cloned().map(variant).collect(),
+            trail: (outline.search.clone()).map(|it| Trail::new(*it, outline.variants.len())),
             ..Self::default()
         }
     }
@@ -120,11 +121,36 @@ impl Contents {
                         .push(work);
                 }
                 (self.rounds, self.batches) = (self.rounds + 1, 0);
+                if let Some(step) = self.step() {
+                    step.rounds.end += 1;
+                }
             }
             Record::Goal { workload, rounds } => {
                 self.goals.insert(workload.clone(), *rounds);
             }
-            Record::Done { .. } => self.done = true,
+            Record::Subset(subset) => {
+                self.trail()?.points.push(subset.point);
+                self.data.variants.push(Variant {
+                    levels: subset.levels.clone(),
+                    ..Variant::default()
+                });
+            }
+            Record::Step(step) => {
+                let (step, rounds) = (step.clone(), self.rounds..self.rounds);
+                self.trail()?.steps.push(Taken {
+                    step,
+                    rounds,
+                    seconds: 0.0,
+                });
+                self.abandon_round();
+            }
+            Record::Skip(skip) => self.trail()?.skipped.push(skip.clone()),
+            Record::Done { reason } => {
+                self.done = true;
+                if let Some(trail) = &mut self.data.trail {
+                    trail.ending = Some(reason.clone());
+                }
+            }
         }
         Ok(())
     }
@@ -162,7 +188,26 @@ impl Contents {
             }
         }
         self.seconds += part.seconds;
+        if let Some(step) = self.step() {
+            step.seconds += part.seconds;
+        }
         Ok(())
+    }
+
+    fn abandon_round(&mut self) {
+        self.batches = 0;
+        self.pending.clear();
+        self.pending_work.clear();
+    }
+
+    fn trail(&mut self) -> Result<&mut Trail> {
+        (self.data.trail.as_mut())
+            .ok_or_else(|| damaged("a step stands in a run that is no search"))
+    }
+
+    /// The one under way.
+    fn step(&mut self) -> Option<&mut Taken> {
+        self.data.trail.as_mut()?.steps.last_mut()
     }
 
     fn variant(&mut self, index: u32) -> Result<&mut Variant> {

@@ -4,7 +4,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::host::HostState;
-use crate::record::{Design, FactorInfo, Levels, Proof, Row, Warning, Work};
+use crate::record::{
+    Design, FactorInfo, Levels, Proof, Row, Search, Skip, Step, Subset, Warning, Work,
+};
 
 pub const VERSION: u32 = 1;
 
@@ -42,6 +44,10 @@ pub enum Record {
         workload: String,
         rounds: u32,
     },
+    Subset(Subset),
+    /// It ends a round that is under way, whose batches do not count.
+    Step(Step),
+    Skip(Skip),
     /// The run reached its end.
     Done {
         reason: String,
@@ -74,6 +80,8 @@ pub struct Outline {
     pub rounds: Option<u32>,
     pub budget_seconds: Option<f64>,
     pub precision: f64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub search: Option<Box<Search>>,
 }
 
 /// A round on one line, so that it is on disk entirely or not at all.

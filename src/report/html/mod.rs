@@ -29,8 +29,11 @@ struct HtmlPage {
 }
 
 pub fn render(report: &Report, data: &Dataset) -> Result<String> {
+    page(View::new(report, data), report, data)
+}
+
+pub fn page(view: View, report: &Report, data: &Dataset) -> Result<String> {
     let grids = [grid::matrix(report, data), grid::hosts(report, data)];
-    let view = View::new(report, data);
     let page = HtmlPage {
         verbatim: view.has_backticks(),
         view,

@@ -8,5 +8,5 @@ mod state;
 mod trials;
 
 pub use rebooter::Rebooter;
-pub use state::RebootState;
+pub use state::{NO_BOOT, RebootState};
 pub use trials::Reboots;

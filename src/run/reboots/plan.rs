@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::rebooter::Rebooter;
 use crate::agent::machine::Pending;
+use crate::answer::bisect;
 use crate::plan::schedule::{self, Budget};
 use crate::plan::{Experiment, Machine};
 use crate::record::Levels;
@@ -16,6 +17,8 @@ pub struct RebootPlan {
     /// The machine's boot levels, one for each boot of a round.
     pub boots: Vec<Levels>,
     pub budget: Budget,
+    /// The most trials that a search may take, which cannot know how many it needs.
+    searching: Option<u32>,
     pub boot_timeout: Duration,
     /// Another agent makes run-time switches within each boot, and needs the lock for that.
     pub shares_lock: bool,
@@ -31,6 +34,8 @@ impl RebootPlan {
             machine: experiment.targets.on.clone(),
             boots: batches.into_iter().map(|batch| batch.machine).collect(),
             budget: Budget::of(experiment),
+            searching: (experiment.search.as_ref())
+                .map(|search| bisect::most_visits(search, experiment.variants.len())),
             boot_timeout: (boot_timeout.unwrap_or(Rebooter::BOOT_TIMEOUT))
                 .clamp(Duration::from_secs(1), Duration::from_secs(86_400)),
             shares_lock: schedule::switches_machine(experiment),
@@ -49,7 +54,9 @@ impl RebootPlan {
     /// With spare ones for trials that fail.
     pub fn most_trials(&self) -> u32 {
         let in_budget = (self.budget.cap.unwrap_or_default() / QUICKEST_BOOT) as u32;
-        let planned = self.planned_trials().unwrap_or(in_budget);
+        let searching =
+            (self.searching).filter(|most| self.budget.cap.is_none() || *most < in_budget);
+        let planned = self.planned_trials().or(searching).unwrap_or(in_budget);
         planned.saturating_add((planned / 4).max(2))
     }
 

@@ -15,6 +15,8 @@ use crate::run::ended::{Ended, Flow};
 /// Someone may have picked an entry at the menu once. Twice is no accident.
 const ATTEMPTS: u32 = 2;
 
+pub const NO_BOOT: &str = "did not boot";
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct RebootState {
     pub survey: Survey,
@@ -113,7 +115,7 @@ impl RebootState {
                 if attempt >= ATTEMPTS {
                     return Err(Error::failed(format!("{fault}, {attempt} times running")).hint(
                         "nothing was measured in those boots; the machine's console or `journalctl --boot=-1` may show why",
-                    ).into());
+                    ).blaming(&[], NO_BOOT).into());
                 }
                 (attempt + 1, Some(fault))
             }
