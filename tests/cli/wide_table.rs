@@ -17,6 +17,8 @@ fn every_layout_of_one_comparison_reads_the_same() {
         "> | | before | after |\n> | fork | 1.5 ± 0.1 ms | 1800 us (+20%) |\n",
         "┌──┐\n│ test │ before │ after │\n│ fork │ 1.5ms  │ 1.8ms │\n└──┘\n",
         "||Test||Before||After||\n|fork (ms)|1.5|1.8|\n",
+        "ratio,after (ms),before (ms),name\n1.2,1.8,1.5,fork\n",
+        "kernel,test,ms\nbefore,fork,1.5\nafter,FORK,1.8\n",
         "kernel   test   ms\nbefore   fork   1.5\nafter    fork   1.8\n",
         "Before:\n\ntest | ms\nfork | 1.5\n\nAfter:\n\ntest | ms\nfork | 1.8\n",
     ] {
@@ -81,17 +83,20 @@ fn two_times_in_a_line_are_not_added_up() {
 #[test]
 fn a_row_s_name_is_read_with_care() {
     let report = report(
-        "test,old,new\nboot (s),1,3\nboot (s),2,4\nAverage,1.5,3.5\nerrors (1/s),1,5\nfirst byte,7,8\n",
+        "test,old,new\nboot (s),1,3\nboot (s),2,4\nAverage,1.5,3.5\nerrors (1/s),1,5\nfirst byte,7,8\ntime for 100 ops,1,2\n",
     );
     assert_eq!(
         rows(&report),
         [
             "boot value: old 1.5 ×2, new 3.5 ×2",
             "errors value: old 1 ×1, new 5 ×1",
-            "first byte value: old 7 ×1, new 8 ×1"
+            "first byte value: old 7 ×1, new 8 ×1",
+            "time for 100 ops value: old 1 ×1, new 2 ×1"
         ]
     );
-    assert_eq!(report["comparisons"][1]["better"], "lower");
+    for row in report["comparisons"].as_array().unwrap() {
+        assert_eq!(row["better"], "lower");
+    }
 }
 
 #[test]
@@ -155,6 +160,10 @@ fn a_table_that_needs_a_guess_is_refused() {
         (
             "test | old | new\na (min) | 1 | 2\na (max) | 3 | 4\n",
             "`min` may be minutes",
+        ),
+        (
+            "command,mean,stddev,median,user,system\na,1,0,1,0,0\nb,n/a,0,1,0,0\n",
+            "line 3: expected a number",
         ),
         (
             "pet | legs | age\ncat | 4 | 9\n",

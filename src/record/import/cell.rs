@@ -161,9 +161,9 @@ impl Caption {
             })
         };
         let word = || {
-            label::words(&rest)
-                .filter(is_plain_unit)
-                .find(|word| !after_number(word) || word.contains('/') || among(RATES, word))
+            label::words(&rest).filter(is_plain_unit).find(|word| {
+                !after_number(word) || word.contains('/') || (among(RATES, word) && *word != "ops")
+            })
         };
         let aside = asides.find(|aside| {
             is_unit(aside) && !aside.starts_with(|c: char| c.is_ascii_digit() && c != '1')

@@ -168,7 +168,7 @@ fn tables(text: &str) -> Result<Vec<Call<'_>>> {
             let cell = |index: usize| line.part(cells.get(index).map_or("", String::as_str));
             if !line.text.contains(char::is_alphanumeric) {
                 continue;
-            } else if !cell(1).starts_with_digit() {
+            } else if !cell(1).starts_with_digit() && !cell(3).starts_with_digit() {
                 form = None;
                 continue;
             } else if cells.len() != width {

@@ -12,6 +12,7 @@ use crate::record::import::text::excerpt;
 
 const METRICS: &str = "real user sys system elapsed wall cpu time latency throughput bandwidth rate score \
     read reads write writes memory rss min max p50 p90 p95 p99 get set sent received duration result value";
+const REMARKS: &str = "note notes comment comments remark remarks";
 const ONE_HEADER: &str = "give each column one heading of its own, such as `before p99` and `after p99`, or `before 1` and `before 2` for repeats";
 /// How many rows show whether a column is derived from others.
 const SAMPLE: usize = 50;
@@ -186,16 +187,18 @@ impl Layout {
                 self.better = Some(index);
             } else if among("# id date timestamp", heading) {
                 // They tell rows apart, and say nothing of the work.
-            } else if index > 0 && (is_change || label::is_derived(heading)) {
+            } else if (index > 0 || is_numeric) && (is_change || label::is_derived(heading)) {
                 has_derived = true;
             } else if !is_numeric
-                || (self.values.is_empty() && is_name)
-                || (index == 0 && !heads_values)
+                || (is_name && (self.values.is_empty() || self.names.is_empty()))
+                || (index == 0 && !heads_values && !label::is_summary(heading))
             {
-                // Text after the figures is a remark, unless it tells the side.
-                if cells(index).next().is_some()
-                    && (self.values.is_empty() || label::names_sides(heading))
-                {
+                // Text after the figures is a remark, unless it tells the side or the row.
+                let is_remark = among(REMARKS, heading)
+                    || !(self.names.is_empty()
+                        || label::names_sides(heading)
+                        || label::names_rows(heading));
+                if cells(index).next().is_some() && (self.values.is_empty() || !is_remark) {
                     self.names.push(index);
                 }
             } else if !heads_values && self.follows_from_others(grid, index) {

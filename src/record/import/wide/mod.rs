@@ -110,6 +110,8 @@ struct WideReader<'a, 'r> {
     /// It has `real`, beside which `user` and `sys` explain the result and are not it.
     is_timed: bool,
     has_max: bool,
+    /// How each name was first written, by its lower case.
+    spellings: HashMap<String, String>,
 }
 
 fn time_metric(name: &str) -> Option<&'static str> {
@@ -143,6 +145,7 @@ impl<'a, 'r> WideReader<'a, 'r> {
         let mut names = names.chain(grid.header.iter().copied());
         Ok(Self {
             has_max: names.any(|name| label::words(name).any(|word| among("max", word))),
+            spellings: HashMap::new(),
             marks: marks(grid, layout)?,
             shared: [
                 Caption::of(corner.map_or("", |index| grid.header[*index])),
@@ -224,7 +227,12 @@ impl<'a, 'r> WideReader<'a, 'r> {
     }
 
     /// `None` for a row that is derived from the others.
-    fn meaning(&self, names: &[&str], cells: &[&str], group: &'a str) -> Option<RowMeaning<'a>> {
+    fn meaning(
+        &mut self,
+        names: &[&str],
+        cells: &[&str],
+        group: &'a str,
+    ) -> Option<RowMeaning<'a>> {
         let layout = self.layout;
         let is_relative = || {
             layout
@@ -244,11 +252,15 @@ impl<'a, 'r> WideReader<'a, 'r> {
         if layout.names.iter().chain(&layout.side).any(is_derived) {
             return None;
         }
-        let side = layout
+        let mut side = layout
             .side
             .map(|index| Caption::of(&self.part(index, names[index])))
             .unwrap_or_default();
         let mut caption = self.caption(names);
+        for name in [&mut caption.name, &mut side.name] {
+            let first = self.spellings.entry(name.to_lowercase());
+            *name = first.or_insert_with(|| name.clone()).clone();
+        }
         if caption.unit.is_empty() {
             caption.unit = side.unit;
         }
@@ -410,7 +422,7 @@ impl<'a, 'r> WideReader<'a, 'r> {
             title.better,
         ];
         let said = said.into_iter().flatten().next();
-        let (word, guess) = if names(HIGHER) {
+        let (word, guess) = if names(HIGHER) && !names("time latency duration") {
             ("Higher", Better::Higher)
         } else {
             ("Lower", Better::Lower)
