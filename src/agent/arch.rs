@@ -15,6 +15,17 @@ pub struct Histogram {
     pub counts: [u64; 256],
 }
 
+/// The instruction that makes a system call, and perf's number for the instruction pointer.
+pub const SYSTEM_CALL: &[u8] = ENTRY.0;
+pub const PERF_REGISTER_IP: Option<u32> = ENTRY.1;
+const ENTRY: (&[u8], Option<u32>) = if cfg!(target_arch = "x86_64") {
+    (&[0x0f, 0x05], Some(8))
+} else if cfg!(target_arch = "aarch64") {
+    (&[0x01, 0x00, 0x00, 0xd4], Some(32))
+} else {
+    (&[], None)
+};
+
 pub use loops::{divide, float, multiply_add, store_load};
 
 #[cfg(target_arch = "x86_64")]

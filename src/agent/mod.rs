@@ -7,8 +7,10 @@ pub mod guest;
 pub mod load;
 pub mod machine;
 pub mod process;
+mod profile;
 pub mod protocol;
 mod serve;
 pub mod workload;
 
+pub use profile::serve_names;
 pub use serve::serve;

@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod bisect;
+pub mod explain;
 pub mod fleet;
 pub mod predict;
 pub mod stopping;

@@ -23,7 +23,7 @@ const LARGEST_FILE: u64 = 1 << 20;
 pub struct ExperimentFlags {
     /// An experiment file; flags override it
     #[arg(value_name = "EXPERIMENT.toml")]
-    file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
     /// A built-in experiment: web, proxy, workstation or redis
     #[arg(long, value_name = "NAME", conflicts_with = "file")]
     pub study: Option<String>,
@@ -78,7 +78,7 @@ pub struct ExperimentFlags {
 }
 
 #[derive(clap::Args)]
-struct GuestFlags {
+pub struct GuestFlags {
     /// Run in throw-away QEMU guests on that machine
     #[arg(long)]
     vm: bool,
@@ -188,7 +188,7 @@ impl ExperimentFlags {
 }
 
 impl GuestFlags {
-    fn apply(&self, draft: &mut Draft) -> Result<()> {
+    pub fn apply(&self, draft: &mut Draft) -> Result<()> {
         let wanted = self.vm || draft.targets.vm.is_some();
         let mut vm = draft.targets.vm.take().unwrap_or_default();
         vm.kernel = self.kernel.clone().or(vm.kernel);

@@ -1,14 +1,16 @@
 use std::path::PathBuf;
 
+use super::flags::GuestFlags;
 use super::output;
+use super::run::supervised;
 use crate::agent::machine::Root;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::host::HostState;
-use crate::plan::Machine;
+use crate::plan::{Draft, Machine};
 use crate::record::import;
 use crate::report::inspect::Inspection;
 use crate::report::{inspect_prometheus, inspect_text, json};
-use crate::run::{Controller, Ended};
+use crate::run::{Consent, Controller, Ended, survey};
 
 /// Show the mitigations' state, what each taxes, and what can be switched here
 #[derive(clap::Args)]
@@ -22,6 +24,8 @@ pub struct InspectArgs {
     /// How to print it
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: InspectFormat,
+    #[command(flatten, next_help_heading = "A kernel in a guest")]
+    guest: GuestFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -44,6 +48,17 @@ pub fn run(args: &InspectArgs) -> Result<()> {
 }
 
 fn host_state(args: &InspectArgs) -> Result<HostState> {
+    let mut draft = Draft::default();
+    args.guest.apply(&mut draft)?;
+    if draft.targets.vm.is_some() {
+        if args.root.is_some() {
+            return Err(Error::usage("--root reads a copy, and --vm boots a guest")
+                .hint("give one of them"));
+        }
+        draft.targets.on = args.on.clone().unwrap_or_default();
+        return supervised(Consent::default(), |controller| survey(&draft, controller))
+            .map_err(Ended::error);
+    }
     match (&args.root, &args.on) {
         (Some(paste), _) if paste.exists() && !paste.is_dir() => import::load_host(paste),
         (Some(root), _) => HostState::read(root),

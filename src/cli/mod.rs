@@ -1,6 +1,7 @@
 //! The command line. Only this module prints reports and picks exit codes.
 
 mod bisect;
+mod explain;
 mod flags;
 mod fleet;
 mod inspect;
@@ -48,6 +49,7 @@ enum Command {
     Inspect(inspect::InspectArgs),
     Restore(restore::RestoreArgs),
     Run(Box<bisect::GitArgs>),
+    Explain(Box<explain::ExplainArgs>),
     Bisect(Box<bisect::BisectArgs>),
     Resume(run::ResumeArgs),
     Report(report::ReportArgs),
@@ -58,6 +60,8 @@ enum Command {
     Man(manual::ManArgs),
     #[command(hide = true)]
     Agent,
+    #[command(hide = true)]
+    Namer,
     #[command(hide = true, disable_help_flag = true)]
     GuestInit {
         /// What the kernel did not know on its command line.
@@ -104,6 +108,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Inspect(args) => inspect::run(&args),
         Command::Restore(args) => restore::run(&args),
         Command::Run(args) => return run::run(&args.run),
+        Command::Explain(args) => return explain::run(&args),
         Command::Bisect(args) => return bisect::run(&args),
         Command::Resume(args) => return run::resume(&args),
         Command::List(args) => list::run(&args),
@@ -115,6 +120,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Worker { workload, folder } => agent::workload::serve_worker(&workload, &folder),
         Command::Load { task } => agent::load::run(&task),
         Command::GuestInit { .. } => Err(agent::guest::init(output::error)),
+        Command::Namer => agent::serve_names(),
         Command::Agent => agent::serve(),
     };
     done.map(|()| Exit::Done)

@@ -9,6 +9,7 @@ use super::fleet;
 use super::output::{self, Exit};
 use crate::answer::analysis::{self, Comparison, Criteria, Gate, Report};
 use crate::answer::bisect;
+use crate::answer::explain::{Explained, Rerun, explain};
 use crate::error::{Error, Result};
 use crate::prose::{list, printable};
 use crate::quantity;
@@ -104,6 +105,9 @@ impl ReportFlags {
 
     /// Analyses, prints, and applies `--fail-above`.
     pub fn print(&self, data: &Dataset) -> Result<Exit> {
+        if !data.profiles.is_empty() && !data.is_apart() {
+            return self.print_explained(data, None).map(|(_, exit)| exit);
+        }
         let baseline = self.baseline(data)?;
         let report = match &data.trail {
             Some(trail) => {
@@ -119,6 +123,26 @@ impl ReportFlags {
         };
         let gate = |limit| apply_limit(&report, limit);
         Ok(self.fail_above.map_or(Exit::Done, gate))
+    }
+
+    /// The same with the causes of each change.
+    pub fn print_explained(
+        &self,
+        data: &Dataset,
+        rerun: Option<&Rerun>,
+    ) -> Result<(Explained, Exit)> {
+        let baseline = self.baseline(data)?;
+        let report = analysis::analyse(data, baseline, self.criteria());
+        let explained = explain(data, report, baseline, rerun);
+        output::print(&report::explain::render(
+            self.format,
+            &explained,
+            data,
+            baseline,
+        )?)?;
+        let gate = |limit| apply_limit(&explained.report, limit);
+        let exit = self.fail_above.map_or(Exit::Done, gate);
+        Ok((explained, exit))
     }
 
     fn baseline(&self, data: &Dataset) -> Result<usize> {

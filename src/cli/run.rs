@@ -10,7 +10,7 @@ use super::progress::Progress;
 use super::report::ReportFlags;
 use crate::agent::process;
 use crate::error::{Context, Result};
-use crate::plan::Draft;
+use crate::plan::{Draft, Experiment};
 use crate::prose::{count, printable_lines};
 use crate::random;
 use crate::record::results::Writer;
@@ -61,7 +61,16 @@ pub fn run(args: &RunArgs) -> Result<Exit> {
 }
 
 /// Runs `draft` as these flags say.
-pub fn measure(args: &RunArgs, mut draft: Draft) -> Result<Exit> {
+pub fn measure(args: &RunArgs, draft: Draft) -> Result<Exit> {
+    measure_for(args, draft, |data, _| args.report.print(data))
+}
+
+/// The same, with `print` to report it.
+pub fn measure_for(
+    args: &RunArgs,
+    mut draft: Draft,
+    print: impl Fn(&Dataset, &Experiment) -> Result<Exit>,
+) -> Result<Exit> {
     let path = args.output.clone().unwrap_or_else(fresh_name);
     if path.symlink_metadata().is_ok() {
         return Err(Writer::exists(&path));
@@ -87,7 +96,7 @@ pub fn measure(args: &RunArgs, mut draft: Draft) -> Result<Exit> {
         output::print(&printable_lines(&plan::render(&experiment, &changes)))?;
         return Ok(Exit::Done);
     }
-    drive(consent, &args.report, |controller| {
+    drive(consent, print, |controller| {
         plan(controller)?.start(&path, args.report.words())
     })
 }
@@ -101,13 +110,14 @@ pub fn resume(args: &ResumeArgs) -> Result<Exit> {
         output::log("This run is complete.");
         return args.report.print(&so_far.data);
     }
-    drive(args.consent, &args.report, |controller| {
+    let print = |data: &Dataset, _: &Experiment| args.report.print(data);
+    drive(args.consent, print, |controller| {
         Run::resume(results, args.report.words(), controller)
     })
 }
 
 /// Ends whatever `work` leaves running below us.
-fn supervised<T>(consent: Consent, work: impl FnOnce(&Controller) -> Flow<T>) -> Flow<T> {
+pub fn supervised<T>(consent: Consent, work: impl FnOnce(&Controller) -> Flow<T>) -> Flow<T> {
     process::adopt_orphans();
     let done = work(&Progress::controller(consent)?);
     process::end_descendants();
@@ -116,18 +126,24 @@ fn supervised<T>(consent: Consent, work: impl FnOnce(&Controller) -> Flow<T>) ->
 
 fn drive(
     consent: Consent,
-    report: &ReportFlags,
+    print: impl Fn(&Dataset, &Experiment) -> Result<Exit>,
     start: impl FnOnce(&Controller) -> Flow<Run>,
 ) -> Result<Exit> {
-    match supervised(consent, |controller| Ok(start(controller)?.drive())) {
-        Ok((Ended::Rebooting(next), _)) | Err(Ended::Rebooting(next)) => {
+    let driven = supervised(consent, |controller| {
+        let run = start(controller)?;
+        let experiment = run.experiment().clone();
+        let (ended, results) = run.drive();
+        Ok((ended, results, experiment))
+    });
+    match driven {
+        Ok((Ended::Rebooting(next), ..)) | Err(Ended::Rebooting(next)) => {
             output::log(&printable_lines(&next));
             Ok(Exit::Interrupted)
         }
-        Ok((Ended::Interrupted, results)) => {
+        Ok((Ended::Interrupted, results, experiment)) => {
             let (so_far, resume) = (results.contents(), consent.resume_command(results.path()));
             if so_far.rounds > 0 {
-                report.print(&so_far.data)?;
+                print(&so_far.data, &experiment)?;
             }
             let complete = count(so_far.rounds, "complete round");
             output::log(&format!(
@@ -135,8 +151,8 @@ fn drive(
             ));
             Ok(Exit::Interrupted)
         }
-        Ok((ended @ Ended::Failed(_), _)) | Err(ended) => Err(ended.error()),
-        Ok((_, results)) => report.print(&results.contents().data),
+        Ok((ended @ Ended::Failed(_), ..)) | Err(ended) => Err(ended.error()),
+        Ok((_, results, experiment)) => print(&results.contents().data, &experiment),
     }
 }
 

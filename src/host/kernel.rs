@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::config::KernelConfig;
+
 /// A mainline release, such as `(6, 17)`.
 pub type Release = (u32, u32);
 
@@ -35,6 +37,9 @@ pub struct KernelSettings {
     pub kpti_logged: Option<bool>,
     /// Some options of the kernel's build, where its configuration was found.
     pub built_with: BTreeMap<String, bool>,
+    /// The options of its build that bear on speed and are set, without `CONFIG_`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub config: KernelConfig,
 }
 
 impl Kernel {

@@ -2,6 +2,7 @@
 
 mod activity;
 pub mod cmdline;
+pub mod config;
 mod cpu;
 mod describe;
 mod digest;

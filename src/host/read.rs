@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::kernel::{Kernel, KernelSettings};
 use super::mitigation::RHEL_SWITCHES;
-use super::{Arch, HostState, ProcessState, TaskState, Vulnerability, cpu, digest};
+use super::{Arch, HostState, ProcessState, TaskState, Vulnerability, config, cpu, digest};
 use crate::error::{Context, Error, Result};
 use crate::prose::one_line;
 
@@ -115,15 +115,13 @@ impl SystemFolder {
     }
 
     fn settings(&self, kernel: &Kernel) -> KernelSettings {
-        let config = kernel.release.as_ref().and_then(|release| {
-            let in_modules = || self.text(format!("lib/modules/{release}/config"), FILE_BYTES);
-            (self.text(format!("boot/config-{release}"), FILE_BYTES)).or_else(in_modules)
-        });
+        let text = self.config(kernel.release.as_deref()).unwrap_or_default();
         KernelSettings {
             nx_huge_pages: (self.word("sys/module/kvm/parameters/nx_huge_pages"))
                 .map(|value| value == "Y"),
             kpti_logged: None,
-            built_with: KernelSettings::read_config(&config.unwrap_or_default()),
+            built_with: KernelSettings::read_config(&text),
+            config: config::parse(&text),
         }
     }
 
@@ -139,6 +137,20 @@ impl SystemFolder {
         let length = unsafe { libc::klogctl(READ_ALL, log.as_mut_ptr().cast(), FILE_BYTES as i32) };
         let log = log.get(..usize::try_from(length).ok()?)?;
         Some(String::from_utf8_lossy(log).into_owned())
+    }
+
+    /// The running kernel's own copy, or its package's.
+    fn config(&self, release: Option<&str>) -> Option<String> {
+        let built_in = || {
+            let path = self
+                .inside(Path::new("proc/config.gz"))
+                .filter(|path| path.is_file())?;
+            let packed = flate2::read::GzDecoder::new(File::open(path).ok()?);
+            std::io::read_to_string(packed.take(FILE_BYTES)).ok()
+        };
+        built_in()
+            .or_else(|| self.text(format!("boot/config-{}", release?), FILE_BYTES))
+            .or_else(|| self.text(format!("lib/modules/{}/config", release?), FILE_BYTES))
     }
 
     fn vulnerabilities(&self) -> Result<BTreeMap<String, Vulnerability>> {

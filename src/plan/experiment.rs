@@ -60,6 +60,9 @@ pub struct Options {
     pub pin: Option<Vec<usize>>,
     pub boot_timeout: Option<Duration>,
     pub reboot_by_hand: bool,
+    /// Each round also samples the work and counts its calls, for `explain`.
+    #[serde(default)]
+    pub profile: bool,
 }
 
 impl Options {
@@ -118,6 +121,11 @@ impl Experiment {
     pub fn cold(&self) -> impl Iterator<Item = &Spec> {
         let drops = |spec: &&Spec| spec.custom.as_ref().is_some_and(|own| own.drop_caches);
         self.workloads.iter().filter(drops)
+    }
+
+    /// Whether `explain` looks into this workload.
+    pub fn profiles(&self, spec: &Spec) -> bool {
+        self.options.profile && !self.companions.contains(&spec.name) && !spec.only_watches()
     }
 
     /// The workloads that the user asked for.

@@ -1,6 +1,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
+use super::profile::{Profiled, StackTree};
 use super::{Code, Levels, Proof, Row, Trail, Warning, Work};
 use crate::host::HostState;
 
@@ -23,6 +24,9 @@ pub struct Dataset {
     pub warnings: Vec<Warning>,
     /// From `bisect`.
     pub trail: Option<Trail>,
+    /// From `explain`.
+    pub profiles: Vec<Profiled>,
+    pub stacks: StackTree,
 }
 
 /// Which variants are compared with which.

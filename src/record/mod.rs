@@ -4,6 +4,7 @@ mod dataset;
 pub mod import;
 mod levels;
 mod method;
+pub mod profile;
 mod proof;
 pub mod public;
 pub mod results;

@@ -68,6 +68,8 @@ pub enum Code {
     RareCost,
     /// Rounds hung, failed or are missing on one side.
     LostRounds,
+    /// `explain` could not see everything.
+    PartialProfile,
     /// No fault: how a workload ran (file system, cache), or what to try next.
     /// A later version's codes read as this.
     #[serde(other)]

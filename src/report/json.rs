@@ -14,6 +14,7 @@ mod tests {
     use super::*;
     use crate::answer::analysis::Report;
     use crate::answer::bisect::Bisected;
+    use crate::answer::explain::Explained;
     use crate::answer::fleet::Fleet;
     use crate::answer::predict::Forecast;
     use crate::report::inspect::Inspection;
@@ -35,12 +36,13 @@ mod tests {
         assert_eq!(
             [
                 is_current::<Report>("report"),
+                is_current::<Explained>("explain"),
                 is_current::<Inspection>("inspect"),
                 is_current::<Forecast>("predict"),
                 is_current::<Fleet>("fleet"),
                 is_current::<Bisected>("bisect"),
             ],
-            [true; 5],
+            [true; 6],
             "a shape changed; if that is meant, run `SPECTAX_UPDATE_SCHEMA=1 cargo test --lib schema`"
         );
     }

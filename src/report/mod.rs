@@ -5,6 +5,7 @@ mod blocks;
 mod compose;
 mod conclusion;
 pub mod csv;
+pub mod explain;
 pub mod figures;
 pub mod fleet;
 mod html;

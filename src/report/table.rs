@@ -22,7 +22,7 @@ pub fn render(view: &View) -> String {
     // Tables with the same columns line up with each other.
     for alike in view
         .blocks
-        .chunk_by(|a, b| a.columns.len() == b.columns.len())
+        .chunk_by(|a, b| a.columns.len() == b.columns.len() && a.has_verdicts() == b.has_verdicts())
     {
         let layout = Layout::new(alike);
         parts.extend(alike.iter().map(|block| layout.block(block)));

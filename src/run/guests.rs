@@ -48,6 +48,7 @@ impl Guests {
                 plan: BootPlan::default(),
                 card: None,
                 side_by_side: false,
+                traces: options.profile,
             },
             controller: controller.clone(),
             machine: targets.on.clone(),
@@ -123,7 +124,11 @@ impl Guests {
                 );
                 self.emulated = Some(Warning::new(Code::Emulated, message));
             }
-            self.running.push((levels, Booted::new(agent)?));
+            let mut guest = Booted::new(agent)?;
+            if guest.host.settings.config.is_empty() {
+                guest.host.settings.config = launch.config;
+            }
+            self.running.push((levels, guest));
         }
         Ok(())
     }

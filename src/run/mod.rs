@@ -41,6 +41,7 @@ use crate::prose::count;
 use crate::record::Code;
 use crate::record::results::{Record, Writer};
 use machines::Machines;
+pub use machines::survey;
 use reboots::{RebootState, Reboots};
 use saved::RunFiles;
 
@@ -176,6 +177,10 @@ impl Run {
             began,
             files,
         })
+    }
+
+    pub fn experiment(&self) -> &Experiment {
+        &self.experiment
     }
 
     /// Runs the rounds that are still to do, and returns the targets to their original state

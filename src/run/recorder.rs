@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::host::{HostState, digest};
 use crate::plan::Experiment;
 use crate::plan::schedule::Batch;
+use crate::record::profile::Profile;
 use crate::record::results::{Contents, Reading, Record};
 use crate::record::{Code, Levels, Proof, Row, Warning, public};
 
@@ -132,7 +133,13 @@ impl<'a> Recorder<'a> {
                     && (row.control || !self.experiment.companions.contains(&spec.name));
                 values.push((self.row(Row { primary, ..row })?, value));
             }
+            let stacks = &self.so_far().data.stacks;
+            let named = |own| Profile {
+                workload: spec.name.clone(),
+                ..stacks.abridge(own)
+            };
             Ok(Reading {
+                profiles: outcome.profiles.into_iter().map(named).collect(),
                 variant: *variant as u32,
                 boot: proven.host.boot,
                 failed: outcome.failed,

@@ -202,6 +202,7 @@ impl Rounds<'_> {
                 seed,
                 effort: self.budget.effort,
                 pin: experiment.options.pin.clone(),
+                profile: experiment.profiles(spec),
             };
             (variants, visit)
         };

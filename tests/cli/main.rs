@@ -7,6 +7,7 @@ mod compare;
 mod docs;
 mod doubts;
 mod experiment;
+mod explain;
 mod fake_root;
 mod faults;
 mod fleet;

@@ -13,11 +13,11 @@ mod watched;
 use std::time::{Duration, Instant};
 
 pub use counts::{Counts, Usage};
+pub use perf::{Counters, Tracepoint};
 pub use watched::Counted;
 
 use crate::error::{Error, Result};
 use crate::{quantity, random};
-use perf::{Counters, Tracepoint};
 use tally::{Tally, Window};
 use watched::{CountsAt, Watched};
 

@@ -19,7 +19,7 @@ const PRIVILEGE: &str = "Run as root; or let your group read tracefs \
     kernel.perf_event_paranoid to 1 for your own processes, or 0 for the system";
 
 pub struct Tracepoint {
-    id: u64,
+    pub id: u64,
     /// The seconds that counting adds to a call.
     pub cost: f64,
 }

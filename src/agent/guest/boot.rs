@@ -65,25 +65,32 @@ pub fn boot(order: &GuestBoot, greeting: &[u8]) -> Result<(Guest, Launch)> {
     let alone = |accel, no_kvm| {
         let mut guest: Guest = start(accel)?;
         while !guest.is_ready()? {}
-        Ok((guest, Launch { accel, no_kvm }))
+        Ok((guest, accel, no_kvm))
     };
-    match (order.settings.accel, open_kvm()) {
+    let (guest, accel, no_kvm) = match (order.settings.accel, open_kvm()) {
         (Some(accel), _) => alone(accel, None),
         (None, Err(why)) => alone(Accel::Tcg, Some(why)),
         (None, Ok(())) => race(start),
-    }
+    }?;
+    let config = host.kernel.config(order.settings.modules.as_deref());
+    Ok((
+        guest,
+        Launch {
+            accel,
+            no_kvm,
+            config,
+        },
+    ))
 }
 
-fn race(start: impl Fn(Accel) -> Result<Guest>) -> Result<(Guest, Launch)> {
+/// The guest that answered first, and why that is not KVM's.
+fn race(start: impl Fn(Accel) -> Result<Guest>) -> Result<(Guest, Accel, Option<String>)> {
     let (mut native, mut emulated) = (Some(start(Accel::Kvm)?), None);
     let started = Instant::now();
     loop {
         if let Some(mut guest) = native.take() {
             match guest.is_ready() {
-                Ok(true) => {
-                    let (accel, no_kvm) = (Accel::Kvm, None);
-                    return Ok((guest, Launch { accel, no_kvm }));
-                }
+                Ok(true) => return Ok((guest, Accel::Kvm, None)),
                 Ok(false) => native = Some(guest),
                 Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
                 // If the fault is not KVM's, the emulated guest meets it too, and reports it.
@@ -99,8 +106,7 @@ fn race(start: impl Fn(Accel) -> Result<Guest>) -> Result<(Guest, Launch)> {
                 Some(_) => "a guest under KVM gave no answer",
                 None => "a guest under KVM failed to boot",
             };
-            let (accel, no_kvm) = (Accel::Tcg, Some(why.to_owned()));
-            return Ok((guest, Launch { accel, no_kvm }));
+            return Ok((guest, Accel::Tcg, Some(why.to_owned())));
         }
         emulated = Some(guest);
     }

@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Error, Result};
+use crate::host::config::{self, KernelConfig};
 
 pub const GENERIC_PACKAGE: &str = "linux-image-amd64 on Debian, linux-generic on Ubuntu";
 
@@ -42,6 +43,19 @@ impl KernelImage {
         let mut head = Vec::new();
         let read = File::open(path).and_then(|file| file.take(HEAD).read_to_end(&mut head));
         read.is_ok() && header_release(&head).is_some()
+    }
+
+    /// Empty if there is none: beside the image, as packages have it, or with the modules or the build tree.
+    pub fn config(&self, modules: Option<&Path>) -> KernelConfig {
+        let image = self.image.canonicalize().unwrap_or(self.image.clone());
+        let modules = self.modules(modules).into_iter();
+        let mut places = [image.with_file_name(format!("config-{}", self.release))]
+            .into_iter()
+            .chain(modules.flat_map(|folder| {
+                ["config", ".config", "build/.config"].map(|name| folder.join(name))
+            }));
+        let read = |path: PathBuf| path.is_file().then(|| std::fs::read_to_string(path).ok())?;
+        config::parse(&places.find_map(read).unwrap_or_default())
     }
 
     /// The folder that holds this release's modules, under `given` or else near the image.

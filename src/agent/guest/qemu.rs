@@ -29,6 +29,7 @@ const KERNEL_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 reboot=t no_timer_c
     cryptomgr.notests acpi=noirq \
     initcall_blacklist=tracer_init_tracefs,trace_eval_init,ftrace_check_for_weak_functions,\
     crypto_kdf108_init";
+const NO_TRACEFS: &str = "tracer_init_tracefs,";
 
 /// A guest that is held between its turns must not take that for a fault: it would print traces,
 /// or give up its fast clock.
@@ -74,6 +75,7 @@ pub fn arguments(
                 .hint(format!("give --vm-memory {}M or more", LEAST_MEMORY >> 20)),
         );
     }
+    let own = KERNEL_ARGUMENTS.replace(if order.traces { NO_TRACEFS } else { "" }, "");
     let held = if order.side_by_side {
         HELD_ARGUMENTS
     } else {
@@ -81,7 +83,7 @@ pub fn arguments(
     };
     // The kernel hands a word that it does not know to the init, as a variable.
     let cmdline = plan.cmdline(&format!(
-        "{KERNEL_ARGUMENTS}{held} LD_LIBRARY_PATH={HOME} {}",
+        "{own}{held} LD_LIBRARY_PATH={HOME} {}",
         made.nonce
     ))?;
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::factor::boot::BootPlan;
 use crate::agent::workload::Needs;
+use crate::host::config::KernelConfig;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -39,6 +40,9 @@ pub struct GuestBoot {
     /// It is to take turns with others.
     #[serde(default)]
     pub side_by_side: bool,
+    /// Counting system calls takes tracefs, which makes the boot longer.
+    #[serde(default)]
+    pub traces: bool,
 }
 
 /// How a guest came to run.
@@ -47,4 +51,6 @@ pub struct Launch {
     pub accel: Accel,
     /// Why KVM was given up, if it was tried.
     pub no_kvm: Option<String>,
+    /// From beside the image, since few kernels carry their own.
+    pub config: KernelConfig,
 }

@@ -4,6 +4,7 @@
 mod connection;
 mod custody;
 mod guests;
+mod profiling;
 mod workloads;
 
 use serde_json::Value;

@@ -7,35 +7,56 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::connection::Connection;
+use super::profiling;
 use crate::agent::guest::SharedRoot;
 use crate::agent::machine::Root;
 use crate::agent::process::{self, Load};
+use crate::agent::profile::Profiler;
 use crate::agent::protocol::{Measure, Measured, Reply, Request};
-use crate::agent::workload::{Peers, Role, Site, Spec, Workload};
+use crate::agent::workload::{Peers, Role, Site, Spec, Visit, Workload};
 use crate::error::{Context, Error, Result};
 
+/// Further than any visit comes, on the scale of `Site::turn`.
+const WHOLE_PASS: f64 = 1e9;
+
 #[derive(Default)]
-pub struct Workloads(HashMap<String, (Box<dyn Workload>, TempDir)>);
+pub struct Workloads {
+    built: HashMap<String, (Box<dyn Workload>, TempDir)>,
+    profiler: Option<Profiler>,
+}
 
 impl Workloads {
     pub fn measure(&mut self, call: &Measure, connection: &mut Connection) -> Result<Measured> {
-        let (spec, remote) = (&call.workload, call.remote.clone());
-        let (workload, scratch) = self.get(spec)?;
-        let mut site = Site {
-            scratch: scratch.path(),
-            peers: &mut ThroughController {
-                connection,
-                remote,
-                in_turns: call.in_turns,
-            },
+        let peers = &mut ThroughController {
+            connection,
+            remote: call.remote.clone(),
+            in_turns: call.in_turns,
+            passed: 0.0,
         };
+        if !call.visit.profile {
+            return self.visit(&call.workload, &call.visit, peers);
+        }
+        let profiler = self.profiler.take().map_or_else(Profiler::start, Ok)?;
+        let profiler = self.profiler.insert(profiler).clone();
+        profiling::measure(&profiler, call, |visit| {
+            let measured = self.visit(&call.workload, visit, peers)?;
+            // Other guests end this pass before any begins the next.
+            peers.passed += WHOLE_PASS;
+            peers.turn(0.0).map(|()| measured)
+        })
+    }
+
+    fn visit(&mut self, spec: &Spec, visit: &Visit, peers: &mut dyn Peers) -> Result<Measured> {
+        let (workload, scratch) = self.get(spec)?;
+        let scratch = scratch.path();
+        let mut site = Site { scratch, peers };
         if !workload.takes_turns() {
             site.turn(0.0)?;
         }
         // Built-in workloads keep their files in the scratch folder.
         let shared = spec.custom.as_ref().and_then(|_| SharedRoot::watch());
         let before = Load::now();
-        let mut outcomes = workload.measure(&call.visit, &mut site)?;
+        let mut outcomes = workload.measure(visit, &mut site)?;
         if let Some(warning) = shared.and_then(|shared| shared.warning(&spec.name)) {
             for outcome in &mut outcomes {
                 outcome.warnings.push(warning.clone());
@@ -59,17 +80,21 @@ impl Workloads {
             connection,
             remote,
             in_turns: false,
+            passed: 0.0,
         };
         workload.assist(job, &mut Site { scratch, peers })
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        let each = self.0.values_mut().map(|(workload, _)| workload.finish());
+        let each = self
+            .built
+            .values_mut()
+            .map(|(workload, _)| workload.finish());
         Vec::from_iter(each).into_iter().collect()
     }
 
     fn get(&mut self, spec: &Spec) -> Result<&mut (Box<dyn Workload>, TempDir)> {
-        match self.0.entry(spec.name.clone()) {
+        match self.built.entry(spec.name.clone()) {
             Entry::Occupied(built) => Ok(built.into_mut()),
             Entry::Vacant(slot) => {
                 process::lay_trail();
@@ -87,6 +112,8 @@ struct ThroughController<'a> {
     connection: &'a mut Connection,
     remote: Vec<Role>,
     in_turns: bool,
+    /// What earlier passes of the visit add to its progress.
+    passed: f64,
 }
 
 impl Peers for ThroughController<'_> {
@@ -105,7 +132,7 @@ impl Peers for ThroughController<'_> {
 
     fn turn(&mut self, done: f64) -> Result<()> {
         match self.in_turns {
-            true => self.pass_on(&Reply::Turn(done)).map(drop),
+            true => self.pass_on(&Reply::Turn(self.passed + done)).map(drop),
             false => Ok(()),
         }
     }

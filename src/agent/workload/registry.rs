@@ -60,6 +60,12 @@ impl Spec {
         }
     }
 
+    /// Whether a server is under test.
+    pub fn serves(&self) -> bool {
+        let is_own = (self.custom.as_ref()).is_some_and(|custom| custom.server.is_some());
+        is_own || server::KINDS.iter().any(|kind| kind.name == self.kind)
+    }
+
     /// Whether it measures the machine's own work, and adds none.
     pub fn only_watches(&self) -> bool {
         self.kind == observe::NAME

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::factor::process::Treatment;
 use crate::error::{Error, Result};
+use crate::record::profile::Profile;
 use crate::record::{Code, Proof, Row, Warning, Work};
 
 /// One workload's turn in one round, in one state of the machine.
@@ -21,6 +22,8 @@ pub struct Visit {
     pub effort: f64,
     /// The user's `--pin`.
     pub pin: Option<Vec<usize>>,
+    /// The agent repeats it for profiles, which no workload needs to know.
+    pub profile: bool,
 }
 
 /// What one treatment gave.
@@ -34,6 +37,7 @@ pub struct Outcome {
     pub state: Proof,
     /// Signs of what a user's own program did.
     pub work: Option<Work>,
+    pub profiles: Vec<Profile>,
     /// The runner ties each to this workload, and keeps the first of those whose messages differ only in digits.
     #[serde(with = "crate::record::with_subjects")]
     pub warnings: Vec<Warning>,

@@ -38,6 +38,7 @@ pub use criteria::Criteria;
 pub use drift::Controls;
 pub use findings::{Caveat, Pairing, ProvenIn, Report, Summary};
 pub use gate::{Gate, gate};
+pub use holm::holm;
 pub use interaction::Interaction;
 pub use invocations::DRIFT;
 pub use pairs::Pair;

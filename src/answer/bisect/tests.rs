@@ -110,6 +110,7 @@ impl Model {
                         1.0
                     };
                     Reading {
+                        profiles: Vec::new(),
                         variant: trail.variant(*point).unwrap() as u32,
                         boot: None,
                         failed: 0.0,

@@ -2,6 +2,7 @@
 //! given host. No I/O.
 
 mod breakdown;
+pub mod code;
 mod exposure;
 mod factor;
 mod obstacle;

@@ -99,6 +99,7 @@ impl TomlText<'_> {
             ..Draft::default()
         };
         draft.options = Options {
+            profile: false,
             rounds: self.optional(&file.rounds, rounds)?,
             budget: self.optional(&file.budget, quantity::duration)?,
             precision: self.optional(&file.precision, precision)?,

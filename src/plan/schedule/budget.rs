@@ -23,6 +23,10 @@ const SHORTEST: f64 = 10.0;
 const LONGEST: f64 = 240.0;
 const FIRST_RUN: f64 = 15.0;
 
+/// A visit with profiles takes so many times as long, and so does the shortest default budget.
+const PROFILED: f64 = 2.5;
+const SHORTEST_PROFILED: f64 = PROFILED * SHORTEST;
+
 /// The default budget stretches to give the statistics this many rounds; past `LONGEST`, half.
 const FEWEST_ROUNDS: u32 = 10;
 
@@ -51,7 +55,14 @@ pub struct Budget {
 impl Budget {
     pub fn of(experiment: &Experiment) -> Self {
         let seconds_at = |effort| {
-            let seconds = |spec: &Spec| spec.build().ok()?.seconds(effort);
+            let passes = |spec: &Spec| {
+                if experiment.profiles(spec) {
+                    PROFILED
+                } else {
+                    1.0
+                }
+            };
+            let seconds = |spec: &Spec| Some(passes(spec) * spec.build().ok()?.seconds(effort)?);
             Vec::from_iter(experiment.workloads.iter().map(seconds))
         };
         let is_brief = |effort: &f64| seconds_at(*effort).iter().flatten().sum::<f64>() <= BRIEF;
@@ -74,6 +85,11 @@ impl Budget {
             Design::OneAtATime => FIRST_RUN,
             _ => (25.0 * round).clamp(SHORTEST, LONGEST),
         };
+        let soft = soft.max(if experiment.options.profile {
+            SHORTEST_PROFILED
+        } else {
+            0.0
+        });
         // Whoever lends a machine wants to know beforehand how often it will reboot.
         let rounds = experiment
             .options

@@ -199,7 +199,22 @@ impl Merged {
             sample.variant = variants[sample.variant as usize];
         }
         // Rounds of different files did not share their moment, so they must not pair.
+        let rounds = |samples: &[Sample]| {
+            let profiled = samples.iter().take_while(|_| !data.profiles.is_empty());
+            Vec::from_iter(profiled.filter_map(|sample| sample.round))
+        };
+        let before = rounds(&data.samples);
         self.rounds = renumber(&mut data.samples, self.rounds);
+        let rounds = HashMap::<u32, u32>::from_iter(before.into_iter().zip(rounds(&data.samples)));
+        let nodes = self.source.data.stacks.graft(data.stacks);
+        for mut own in data.profiles {
+            if let Some(round) = rounds.get(&own.round) {
+                (own.variant, own.round) = (variants[own.variant as usize], *round);
+                (own.profile.samples.iter_mut())
+                    .for_each(|(node, _)| *node = nodes[*node as usize]);
+                self.source.data.profiles.push(own);
+            }
+        }
         match &mut self.source.data.samples {
             none if none.is_empty() => *none = data.samples,
             samples => samples.append(&mut data.samples),

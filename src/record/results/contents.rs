@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::record::{Header, Outline, Record, Round, VERSION};
 use crate::error::{Error, Result};
+use crate::record::profile::Profiled;
 use crate::record::{Dataset, Origin, Sample, Taken, Trail, Variant, Work};
 
 /// All that a results file says so far.
@@ -17,6 +18,7 @@ pub struct Contents {
     pending: Vec<Sample>,
     /// The same for their signs of work, by variant and workload.
     pending_work: Vec<(u32, String, Work)>,
+    pending_profiles: Vec<Profiled>,
     /// The round that each workload ends at, once known.
     pub goals: HashMap<String, u32>,
     /// Time spent on all that.
@@ -56,6 +58,7 @@ impl Contents {
             batches: 0,
             pending: Vec::new(),
             pending_work: Vec::new(),
+            pending_profiles: Vec::new(),
             goals: HashMap::new(),
             seconds: 0.0,
             done: false,
@@ -113,6 +116,7 @@ impl Contents {
             Record::Round(round) => {
                 self.take(round)?;
                 self.data.samples.append(&mut self.pending);
+                self.data.profiles.append(&mut self.pending_profiles);
                 for (variant, workload, work) in std::mem::take(&mut self.pending_work) {
                     self.variant(variant)?
                         .work
@@ -179,6 +183,15 @@ impl Contents {
                     boot: reading.boot,
                     failed: reading.failed,
                     origin: Origin::Invocation(0),
+                });
+            }
+            for profile in &reading.profiles {
+                let profile = self.data.stacks.absorb(profile);
+                self.pending_profiles.push(Profiled {
+                    variant: reading.variant,
+                    round: part.number,
+                    profile: profile
+                        .ok_or_else(|| damaged("a profile's stacks or figures are impossible"))?,
                 });
             }
             if let (Some(work), Some((row, _))) = (&reading.work, reading.values.first()) {

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::host::HostState;
+use crate::record::profile::Profile;
 use crate::record::{
     Design, FactorInfo, Levels, Proof, Row, Search, Skip, Step, Subset, Warning, Work,
 };
@@ -106,6 +107,9 @@ pub struct Reading {
     pub values: Vec<(u32, f64)>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<Work>,
+    /// Inside a reading, where releases without `explain` pass over them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub profiles: Vec<Profile>,
 }
 
 fn is_zero(share: &f32) -> bool {

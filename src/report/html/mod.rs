@@ -1,6 +1,7 @@
 //! One self-contained page: no script, and nothing fetched.
 
 mod curve;
+mod flame;
 mod grid;
 mod scale;
 mod timeline;
@@ -13,6 +14,7 @@ use crate::error::{Context, Result};
 use crate::prose::printable;
 use crate::record::Dataset;
 use curve::Curves;
+pub use flame::FlameGraph;
 use grid::Grid;
 use scale::Scale;
 use timeline::Timelines;
@@ -26,6 +28,9 @@ struct HtmlPage {
     curves: Option<Curves>,
     grids: Vec<Grid>,
     timelines: Timelines,
+    flames: Vec<FlameGraph>,
+    /// What the conclusion says to run.
+    command: Option<String>,
 }
 
 pub fn render(report: &Report, data: &Dataset) -> Result<String> {
@@ -33,6 +38,16 @@ pub fn render(report: &Report, data: &Dataset) -> Result<String> {
 }
 
 pub fn page(view: View, report: &Report, data: &Dataset) -> Result<String> {
+    with_flames(view, report, data, Vec::new(), None)
+}
+
+pub fn with_flames(
+    view: View,
+    report: &Report,
+    data: &Dataset,
+    flames: Vec<FlameGraph>,
+    command: Option<String>,
+) -> Result<String> {
     let grids = [grid::matrix(report, data), grid::hosts(report, data)];
     let page = HtmlPage {
         verbatim: view.has_backticks(),
@@ -41,6 +56,8 @@ pub fn page(view: View, report: &Report, data: &Dataset) -> Result<String> {
         curves: Curves::new(data),
         grids: grids.into_iter().flatten().collect(),
         timelines: Timelines::new(data),
+        flames,
+        command,
     };
     Ok(page.render().cannot("lay out the page")? + "\n")
 }

@@ -23,6 +23,7 @@ pub use definition::{ProcessFactor, Simulated, Subject, any_text, off_or_on};
 pub use parameter::PREFIX as PARAMETER;
 
 use crate::agent::process::{Child, Launcher};
+use crate::agent::profile::Watch;
 use crate::error::Result;
 use crate::host::Traits;
 use crate::record::{Levels, LevelsKey, Proof};
@@ -63,11 +64,15 @@ pub fn find(name: &str) -> Option<&'static ProcessFactor> {
 
 /// The process factors' levels in one variant.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Treatment(Levels);
+#[serde(transparent)]
+pub struct Treatment(Levels, #[serde(skip)] Watch);
 
 impl Treatment {
     pub fn of(variant: &Levels) -> Self {
-        Self(variant.only(|factor| find(factor).is_some()))
+        Self(
+            variant.only(|factor| find(factor).is_some()),
+            Watch::default(),
+        )
     }
 
     fn settings(&self) -> impl Iterator<Item = (&'static ProcessFactor, Assignment<'_>)> {
@@ -78,6 +83,16 @@ impl Treatment {
 
     pub fn levels(&self) -> &Levels {
         &self.0
+    }
+
+    /// From now on, `watch` follows whatever starts under these levels.
+    pub fn be_watched(&mut self, watch: Watch) {
+        self.1 = watch;
+    }
+
+    /// A workload tells it where its measured work begins and ends.
+    pub fn watch(&self) -> &Watch {
+        &self.1
     }
 
     /// The PATH, if it is a factor. It then chooses the program under test.
@@ -97,7 +112,8 @@ impl Treatment {
 
     /// The levels that choose what is run, and not how.
     pub fn form(&self) -> Self {
-        Self((self.0).only(|name| [COMMAND, PATH].contains(&name) || name.starts_with(PARAMETER)))
+        let chooses = |name: &str| [COMMAND, PATH].contains(&name) || name.starts_with(PARAMETER);
+        Self::of(&self.0.only(chooses))
     }
 
     /// Whether any of its factors declares this.
@@ -109,7 +125,7 @@ impl Treatment {
     pub fn preloading(&self) -> Option<Self> {
         let mut settings = self.settings();
         let (_, setting) = settings.find(|(factor, setting)| (factor.preloads)(*setting))?;
-        Some(Self(self.0.only(|factor| factor == setting.factor)))
+        Some(Self::of(&self.0.only(|factor| factor == setting.factor)))
     }
 
     /// Makes `command` start under these levels.
@@ -121,6 +137,7 @@ impl Treatment {
 
     /// For a command that is timed: all that `start` does not see to.
     pub fn arrange(&self, command: &mut Command) -> Result<()> {
+        self.watch().follow(command);
         self.settings()
             .try_for_each(|(factor, setting)| (factor.arrange)(setting, command))
     }

@@ -13,6 +13,7 @@ use super::files::{DIR, DirOption};
 use super::{Needs, Outcome, Site, Visit, Workload, WorkloadKind, WorkloadOptions, setting};
 use crate::agent::factor::process::Treatment;
 use crate::agent::process::{self, Capture};
+use crate::agent::profile::WorkDone;
 use crate::error::{Error, Result};
 use crate::record::Row;
 use tree::Tree;
@@ -132,6 +133,7 @@ impl Build {
                     "a failed build has no time worth comparing: make it succeed by hand first",
                 )
             })?;
+            (treatment.watch()).close(|| WorkDone::run(&format!("{step}-real"), timing.real));
             outcome.values.extend(self.values(step, &timing));
             outcome.state = timing.state;
             Ok(())

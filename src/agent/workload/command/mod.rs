@@ -99,7 +99,9 @@ impl Workload for UserCommand {
                     first_cpu,
                 };
                 site.turn(spent / seconds.max(SECONDS_PER_EFFORT))?;
-                let taken = self.take(turn, site, runs[index].is_empty());
+                // An audit would be sampled too.
+                let is_first = runs[index].is_empty() && !turn.treatment.watch().is_on();
+                let taken = self.take(turn, site, is_first);
                 let (outcome, took) = taken.map_err(|error| error.under(index))?;
                 runs[index].push(outcome);
                 spent += took;

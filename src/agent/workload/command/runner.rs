@@ -11,9 +11,10 @@ use super::words::from_words;
 use super::wrappers::Wrappers;
 use crate::agent::factor::process::Treatment;
 use crate::agent::process::{self, Capture};
+use crate::agent::profile::WorkDone;
 use crate::agent::workload::{Custom, Outcome, Site, Spec, Visit, line};
 use crate::error::Result;
-use crate::record::{Code, Row, Work};
+use crate::record::{Code, Row, Unit, Work};
 
 /// The share of a run from which the shell's start is worth a note.
 const NOTABLE_SHELL: f64 = 0.1;
@@ -141,7 +142,7 @@ impl Runner {
                     .extend(self.wrappers.refund(treatment, timing));
                 outcome.values = timing.values(&self.name);
                 work.stdout = kept.as_ref().filter(|_| is_shown && audited).map(printed);
-                if self.custom.shell {
+                if self.custom.shell && !treatment.watch().is_on() {
                     self.time_shell(turn, seconds, &mut outcome)?;
                 }
             }
@@ -158,6 +159,7 @@ impl Runner {
             }
             outcome.state = std::mem::take(&mut timing.state);
             outcome.work = Some(work);
+            treatment.watch().close(|| work_done(&outcome, seconds));
             Ok(outcome)
         });
         Ok(Attempt {
@@ -185,5 +187,20 @@ impl Runner {
             outcome.warn(Code::Note, SHELL_NOTE);
         }
         Ok(())
+    }
+}
+
+/// A benchmark that prints its one rate may run for a fixed time, so its profile is for an operation.
+fn work_done(outcome: &Outcome, seconds: f64) -> WorkDone {
+    let is_rate = |row: &Row| matches!(row.unit, Unit::PerSecond | Unit::BytesPerSecond);
+    match Vec::from_iter(
+        outcome
+            .values
+            .iter()
+            .filter(|(row, _)| row.primary && is_rate(row)),
+    )[..]
+    {
+        [rate] => WorkDone::at_pace(rate, seconds),
+        _ => WorkDone::run("real", seconds),
     }
 }

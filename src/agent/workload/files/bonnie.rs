@@ -7,6 +7,7 @@ use rustix::process::{getegid, geteuid};
 use super::folder::{self, DIR, DirOption};
 use crate::agent::factor::process::Treatment;
 use crate::agent::process::{self, Capture};
+use crate::agent::profile::WorkDone;
 use crate::agent::workload::command::{self, OutputReader};
 use crate::agent::workload::{
     Needs, Outcome, Site, Visit, Workload, WorkloadKind, WorkloadOptions, moved_by, setting,
@@ -121,6 +122,9 @@ impl Bonnie {
         bonnie.stdout(report.stdio()?).stderr(complaints.stdio()?);
         let timing =
             command::time(bonnie, treatment, None).map_err(|error| complaints.explain(error))?;
+        treatment
+            .watch()
+            .close(|| WorkDone::run("real", timing.real));
         let report = report.text();
         let mut outcome = OutputReader::tool("bonnie", &self.name)?
             .read(&report)

@@ -18,6 +18,7 @@ use crate::agent::workload::command::{
 };
 use crate::agent::workload::{Custom, Outcome, OwnServer, Spec, Workload};
 use crate::error::{Error, Result};
+use crate::record::profile::Per;
 use crate::record::{Row, Unit};
 
 /// A client that waits for a mute server must not hold the run for ever.
@@ -182,6 +183,9 @@ impl Service for OwnService {
 
     fn outcome(&mut self, life: OwnLife, testbed: &mut Testbed) -> Result<Outcome> {
         let (mut outcome, ran) = (life.runs.outcome, life.runs.ran);
+        if !life.is_counted {
+            testbed.per = Per::ClientRun;
+        }
         let own_rows = outcome.values.len();
         testbed.account(&ran, life.runs.requests, Bottleneck::Busier, &mut outcome)?;
         let mut costs = outcome.values.split_off(own_rows);

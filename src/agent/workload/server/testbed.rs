@@ -23,8 +23,10 @@ use super::tree::{ProcessTree, census};
 use crate::agent::factor::process::{PARAMETER, Subject, Treatment};
 use crate::agent::load::{LoadOrder, Task};
 use crate::agent::process::{self, Network};
+use crate::agent::profile::WorkDone;
 use crate::agent::workload::{Outcome, Role, Site, Visit};
 use crate::error::{Context, Error, Result};
+use crate::record::profile::Per;
 use crate::record::{Code, Proof, Row};
 
 pub struct Testbed<'a, 'b> {
@@ -50,6 +52,8 @@ pub struct Testbed<'a, 'b> {
     has_generator: bool,
     /// Another server could not listen where this one does.
     pub has_fixed_port: bool,
+    /// What the accounts count.
+    pub per: Per,
     footprint: Option<Footprint>,
     /// The accounts at the start of the measured time, and soft interrupts while it was stopped.
     before: Accounts,
@@ -106,6 +110,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
             has_backend: false,
             has_generator: false,
             has_fixed_port: false,
+            per: Per::Request,
             footprint: None,
             before: Accounts::default(),
             softirq_at_stop: None,
@@ -346,6 +351,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
 
     /// The measured time begins.
     pub fn open_accounts(&mut self) -> Result<()> {
+        self.treatment.watch().open();
         self.before = self.meter()?;
         Ok(())
     }
@@ -378,6 +384,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
         if self.server.is_some() {
             let costs = used.per_request(self.workload, requests);
             outcome.values.extend(costs);
+            (self.treatment.watch()).close(|| WorkDone::served(self.per, requests, used.total));
         }
         let client_cpu = Row::new(self.workload, "client-cpu", "s");
         outcome.values.push((client_cpu, ran.cpu / requests));

@@ -77,8 +77,10 @@ impl Workload for Timed {
         let _beside = process::Pinned::to(cpu)?;
         for (index, timed) in self.suite.loops.iter().enumerate() {
             let times = slices::interleave(&mut workers, index, visit.effort, site, &mut rng)?;
-            for (outcome, seconds) in outcomes.iter_mut().zip(times) {
-                outcome.values.push(timed.value(&self.name, seconds));
+            for ((outcome, worker), seconds) in outcomes.iter_mut().zip(&mut workers).zip(times) {
+                let value = timed.value(&self.name, seconds);
+                worker.close(&value, seconds);
+                outcome.values.push(value);
             }
         }
         for (index, treatment) in visit.treatments.iter().enumerate() {

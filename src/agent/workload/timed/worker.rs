@@ -11,8 +11,9 @@ use tempfile::TempDir;
 use super::{Body, Suite, fault};
 use crate::agent::factor::process::{Subject, Treatment};
 use crate::agent::process::{self, Capture, Child};
+use crate::agent::profile::{Watch, WorkDone};
 use crate::error::{Context, Error, Result};
-use crate::record::Proof;
+use crate::record::{Proof, Row};
 
 /// Short enough that most slices escape the scheduler's tick.
 pub const SLICE_SECONDS: f64 = 0.000_75;
@@ -32,6 +33,9 @@ pub struct Worker {
     orders: PipeWriter,
     answers: BufReader<PipeReader>,
     complaints: Capture,
+    watch: Watch,
+    /// Since the loop was warmed up.
+    operations: u64,
     /// After `child`, so that it is removed when nothing writes to it any more.
     _folder: TempDir,
 }
@@ -57,6 +61,8 @@ impl Worker {
             orders,
             answers: BufReader::new(answers),
             complaints,
+            watch: treatment.watch().clone(),
+            operations: 0,
             _folder: folder,
         })
     }
@@ -65,10 +71,20 @@ impl Worker {
         let mut line = String::new();
         match send(&mut self.orders, &order).and_then(|()| self.answers.read_line(&mut line)) {
             Ok(1..) if !process::stopping() => {
+                match order {
+                    WorkerRequest::Start(_) => self.watch.open(),
+                    WorkerRequest::Run(count) => self.operations += count,
+                }
                 serde_json::from_str(&line).cannot("read a worker's answer")?
             }
             _ => Err(self.death()),
         }
+    }
+
+    /// The loop has ended with this `value`, from operations of `seconds` each.
+    pub fn close(&mut self, value: &(Row, f64), seconds: f64) {
+        let all = std::mem::take(&mut self.operations) as f64 * seconds;
+        self.watch.close(|| WorkDone::at_pace(value, all));
     }
 
     fn death(&mut self) -> Error {
