@@ -8,8 +8,8 @@ use crate::plan::schedule::Budget;
 use crate::quantity::about;
 use crate::record::{Code, Levels, Warning};
 
-/// A visit that a hard budget cuts off has hung if it took this many times the longest so far,
-/// and more than a busy machine may stall it.
+/// A visit that a hard budget cuts off has hung if it took this many times the usual,
+/// more than a busy machine may stall it, and longer than any lately.
 const OVERDUE: u32 = 4;
 const STALL: Duration = Duration::from_millis(250);
 
@@ -30,6 +30,8 @@ pub struct Timetable {
     pub left: Duration,
     /// This workload's longest visit, once every variant has had one.
     pub longest: Option<Duration>,
+    pub usual: Duration,
+    pub slowest: Duration,
 }
 
 impl Timetable {
@@ -37,7 +39,8 @@ impl Timetable {
         let after = |time: Duration| self.now.checked_add(time);
         let mut wait = Wait {
             until: self.deadline,
-            overdue: (self.longest).and_then(|longest| after(longest * OVERDUE + STALL)),
+            overdue: (self.longest)
+                .and_then(|_| after((self.usual * OVERDUE).max(self.slowest) + STALL)),
             reminder: None,
         };
         // Built-in workloads have limits of their own.

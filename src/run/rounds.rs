@@ -213,7 +213,8 @@ impl Rounds<'_> {
             Ok(measured) => measured,
             Err(cut) => return self.cut(workload, &variants, cut).map(|()| Vec::new()),
         };
-        self.pace.spent(workload, self.spent() - before);
+        let round = self.recorder.so_far().rounds;
+        self.pace.spent(workload, round, self.spent() - before);
         let mut readings = Vec::new();
         for ((variants, proven), measured) in variants.iter().zip(states).zip(measured) {
             readings.push(self.recorder.measured(spec, variants, proven, measured)?);
@@ -227,6 +228,8 @@ impl Rounds<'_> {
             deadline: self.deadline,
             left: duration(self.left()),
             longest: (self.knows_pace).then(|| duration(self.pace.longest(workload))),
+            usual: duration(self.pace.usual(workload)),
+            slowest: duration(self.pace.slowest(workload)),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Which workloads the next round visits.
 
+use std::collections::BTreeMap;
+
 use crate::agent::workload::Spec;
 use crate::answer::analysis;
 use crate::answer::stopping::Stopping;
@@ -24,6 +26,8 @@ struct Standing {
     stopping: Stopping,
     seconds: f64,
     longest: f64,
+    /// Its longest visit in each of the latest rounds.
+    latest: BTreeMap<u32, f64>,
 }
 
 impl Pace {
@@ -36,6 +40,7 @@ impl Pace {
             stopping: Stopping::new(experiment.options.precision()),
             seconds: 0.0,
             longest: 0.0,
+            latest: BTreeMap::new(),
         };
         Self {
             workloads: experiment.workloads.iter().map(entry).collect(),
@@ -94,10 +99,31 @@ impl Pace {
         })
     }
 
-    pub fn spent(&mut self, workload: usize, seconds: f64) {
+    pub fn spent(&mut self, workload: usize, round: u32, seconds: f64) {
+        const LATEST: usize = 15;
         let entry = &mut self.workloads[workload];
         entry.seconds += seconds;
         entry.longest = entry.longest.max(seconds);
+        let of_round = entry.latest.entry(round).or_default();
+        *of_round = of_round.max(seconds);
+        if entry.latest.len() > LATEST {
+            entry.latest.pop_first();
+        }
+    }
+
+    /// The seconds of its longest visit in an ordinary round, with no set-up, audit or stall.
+    pub fn usual(&self, workload: usize) -> f64 {
+        let latest = &self.workloads[workload].latest;
+        match latest.is_empty() {
+            true => 0.0,
+            false => crate::estimate::median(latest.values().copied()),
+        }
+    }
+
+    /// The same of the slowest of the latest rounds, but the first of those, which may have set it up.
+    pub fn slowest(&self, workload: usize) -> f64 {
+        let later = self.workloads[workload].latest.values().skip(1);
+        later.copied().fold(0.0, f64::max)
     }
 
     /// Of its visits, in seconds.
