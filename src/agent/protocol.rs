@@ -10,7 +10,7 @@ use super::guest::{GuestBoot, Launch};
 use super::machine::boot::{Boot, Resumer, Survey, Trial, Trials};
 use super::machine::{Pending, SwitchLevels, Switched};
 use super::process::Load;
-use super::workload::{Outcome, Role, Spec, Visit, Whereabouts};
+use super::workload::{Outcome, Role, Spec, Turns, Visit, Whereabouts};
 use crate::error::{Context, Error, Result};
 use crate::host::HostState;
 
@@ -31,6 +31,9 @@ macro_rules! calls {
             $($name($name),)*
             /// No call: what came of the job in `Reply::Ask`, or the turn for `Reply::Turn`.
             Helped(Result<Value>),
+            /// In the middle of a turn, for an emulated guest's host: stop the guest and its clock.
+            Pause,
+            GoOn,
         }
         $(
             $(#[$doc])*
@@ -56,8 +59,8 @@ calls! {
     Locate -> Whereabouts;
     /// Fails if the workload cannot run here.
     CheckWorkload { workload: Spec } -> ();
-    /// `remote` lists the roles that have machines of their own. `in_turns`: other guests share the CPUs.
-    Measure { workload: Spec, visit: Visit, remote: Vec<Role>, in_turns: bool } -> Measured;
+    /// `remote` lists the roles that have machines of their own.
+    Measure { workload: Spec, visit: Visit, remote: Vec<Role>, turns: Turns } -> Measured;
     /// Runs the workloads' cleanup lines. An agent that is not asked runs them as it ends.
     Finish -> ();
     /// A job of the workload's own for the machine of another role.
@@ -121,6 +124,8 @@ pub enum Reply {
     },
     /// In the middle of `Measure`: it has come so far, and waits for its turn.
     Turn(f64),
+    /// To `Request::Pause`. The guest's own next reply may come before or after it.
+    Paused,
 }
 
 /// A request or a reply as it is sent.

@@ -9,7 +9,7 @@ use crate::agent::factor::HOST_PREFIX;
 use crate::agent::factor::boot::{self, BootPlan};
 use crate::agent::guest::{Accel, GuestBoot};
 use crate::agent::protocol::{BootGuest, DescribeGuest, HoldGuest, RoomForGuests};
-use crate::agent::workload::Needs;
+use crate::agent::workload::{Needs, Turns};
 use crate::host::HostState;
 use crate::plan::schedule::{self, Batch};
 use crate::plan::{Experiment, Machine, Options, Targets};
@@ -86,6 +86,15 @@ impl Guests {
         };
         let message = format!("Guests ran {how}, which widens the intervals, because {why}.");
         Ok(Some(Warning::new(Code::Sequential, message)))
+    }
+
+    /// Also for a guest that is alone this time, so that its work is done in the same way.
+    pub fn turns(&self) -> Turns {
+        match (self.order.side_by_side, self.order.settings.accel) {
+            (false, _) => Turns::Alone,
+            (true, Some(Accel::Tcg)) => Turns::Sliced,
+            (true, _) => Turns::Whole,
+        }
     }
 
     /// Checks that the machine has what the boot takes, and returns QEMU's command line.

@@ -18,7 +18,7 @@ use super::visit::{Cut, Visits, Wait};
 use crate::agent::factor::boot::{self, BootPlan};
 use crate::agent::guest::NetworkCard;
 use crate::agent::protocol::{Assist, CheckWorkload, Finish, Locate, Measure, Measured};
-use crate::agent::workload::{Needs, Role, Spec, Visit};
+use crate::agent::workload::{Needs, Role, Spec, Turns, Visit};
 use crate::error::{Error, ErrorKind};
 use crate::host::HostState;
 use crate::plan::schedule::{self, Batch};
@@ -253,8 +253,7 @@ impl Machines {
     ) -> Result<Vec<Measured>, Cut> {
         let guests = self.guests.as_mut();
         let guests = guests.filter(|_| batches.iter().any(|batch| batch.guest.is_some()));
-        // Also for a guest that is alone this time, so that its work is done in the same way.
-        let in_turns = guests.as_ref().is_some_and(|it| it.order.side_by_side);
+        let turns = guests.as_ref().map_or(Turns::Alone, |it| it.turns());
         let mut agents = match guests {
             Some(guests) => guests.agents(batches)?,
             None => vec![&mut self.machine.agent],
@@ -263,7 +262,7 @@ impl Machines {
             workload: spec.clone(),
             visit,
             remote: self.peers.keys().copied().collect(),
-            in_turns,
+            turns,
         };
         let (calls, deadline) = (visits.into_iter().map(call).collect(), wait.until);
         let peer = &mut |role: Option<Role>, job: Value| {

@@ -194,7 +194,13 @@ impl Rounds<'_> {
         let (experiment, spec) = (self.experiment, &self.experiment.workloads[workload]);
         self.show(&spec.name);
         let visit = |batch: &&Batch| {
-            let (variants, seed) = batch.visit(workload);
+            // In one order, so that like treatments lie side by side.
+            let seed = batches[0].seed;
+            let (variants, seed) = Batch {
+                seed,
+                ..Batch::clone(batch)
+            }
+            .visit(workload);
             let treatment = |variant: &usize| experiment.treatment(*variant);
             let visit = Visit {
                 treatments: variants.iter().map(treatment).collect(),

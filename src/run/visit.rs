@@ -1,9 +1,10 @@
 //! A workload's visits as the controller sees them: from the requests to measure to their answers.
 //!
 //! Guests that run side by side get their requests at once. Each sets up, and then asks for a turn
-//! before all that it times. One has a turn at a time, while the others are held still.
+//! before all that it times. One has a turn at a time, while the others are held still. Emulated guests
+//! that are in the same long turn get it in slices.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -14,8 +15,11 @@ use super::agent::Agent;
 use super::controller::Controller;
 use super::ended::{Ended, Flow};
 use crate::agent::protocol::{HoldGuest, Measure, Measured, Reply, Request};
-use crate::agent::workload::Role;
+use crate::agent::workload::{Role, Turns};
 use crate::error::ErrorKind;
+
+/// Long beside what a pause costs, and short beside a machine's changes of speed.
+const SLICE: Duration = Duration::from_millis(50);
 
 /// How long the controller waits, and what it says meanwhile.
 #[derive(Default)]
@@ -60,44 +64,74 @@ pub struct Visits<'a> {
 enum Step {
     /// It has come so far, and wants a turn.
     Waiting(f64),
+    /// In the middle of its turn, with a reply that it just got out.
+    Paused(Option<Reply>),
     Finished(Flow<Measured>),
 }
 
 impl Visits<'_> {
     pub fn measure(mut self, calls: Vec<Measure>) -> Result<Vec<Measured>, Cut> {
-        let in_turns = calls.iter().any(|call| call.in_turns);
+        let turns = calls.first().map_or(Turns::Alone, |call| call.turns);
         let seed = calls.first().map_or(0, |call| call.visit.seed);
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(!seed);
         for (agent, call) in self.agents.iter_mut().zip(calls) {
             agent.send(call)?;
         }
         let mut order = Vec::from_iter(0..self.agents.len());
-        let steps = order.iter().map(|&visit| self.step(visit, in_turns));
+        let steps = (order.iter()).map(|&visit| self.step(visit, turns, None, None));
         let mut steps = steps.collect::<Result<Vec<_>, _>>()?;
+        // How far each has come, and how many slices of its turn it has had.
+        let mut come = vec![(0.0, 0); steps.len()];
         loop {
+            order.retain(|&visit| !matches!(steps[visit], Step::Finished(_)));
+            for &visit in &order {
+                if let Step::Waiting(done) = steps[visit] {
+                    come[visit] = (done, 0);
+                }
+            }
             // The one that is furthest behind, so that all spread over the same stretch of time.
             order.shuffle(&mut rng);
-            let waiting = order.iter().filter_map(|&visit| match steps[visit] {
-                Step::Waiting(done) => Some((visit, done)),
-                Step::Finished(_) => None,
+            order.sort_by(|a, b| {
+                (come[*a].0.total_cmp(&come[*b].0)).then(come[*a].1.cmp(&come[*b].1))
             });
-            let Some((next, _)) = waiting.min_by(|a, b| a.1.total_cmp(&b.1)) else {
+            let Some((&next, others)) = order.split_first() else {
                 break;
             };
-            self.agents[next].send(Request::Helped(Ok(Value::Null)))?;
-            steps[next] = self.step(next, in_turns)?;
+            let (request, early) = match &mut steps[next] {
+                Step::Paused(early) => (Request::GoOn, early.take()),
+                _ => (Request::Helped(Ok(Value::Null)), None),
+            };
+            self.agents[next].send(request)?;
+            let shares =
+                turns == Turns::Sliced && others.iter().any(|it| come[*it].0 == come[next].0);
+            let pause = shares.then(|| self.controller.world.now() + SLICE);
+            steps[next] = self.step(next, turns, early, pause)?;
+            come[next].1 += 1;
         }
         let finished = steps.into_iter().filter_map(|step| match step {
             Step::Finished(measured) => Some(measured),
-            Step::Waiting(_) => None,
+            _ => None,
         });
         Ok(finished.collect::<Flow<_>>()?)
     }
 
-    /// Lets one visit run until it wants a turn, or ends.
-    fn step(&mut self, visit: usize, in_turns: bool) -> Result<Step, Cut> {
+    /// Lets one visit run until it wants a turn or ends, or else until `pause`.
+    fn step(
+        &mut self,
+        visit: usize,
+        turns: Turns,
+        mut early: Option<Reply>,
+        pause: Option<Instant>,
+    ) -> Result<Step, Cut> {
         let step = loop {
-            let answer = match self.reply(visit)? {
+            let reply = match early.take() {
+                None => self.reply(visit, pause)?,
+                early => early,
+            };
+            let Some(reply) = reply else {
+                return Ok(self.pause(visit)?);
+            };
+            let answer = match reply {
                 Reply::Ask { role, job } => (self.peer)(role, job),
                 Reply::Turn(done) => break Step::Waiting(done),
                 Reply::Failed(error) if error.kind == ErrorKind::Failed => {
@@ -124,23 +158,42 @@ impl Visits<'_> {
             };
             self.agents[visit].send(Request::Helped(answer))?;
         };
-        if in_turns {
+        if turns != Turns::Alone {
             self.agents[visit].call(HoldGuest {})?;
         }
         Ok(step)
     }
 
-    fn reply(&mut self, visit: usize) -> Result<Reply, Cut> {
-        let (agent, until) = (&mut self.agents[visit], self.wait.until);
-        let in_time = |(at, _): &&(Instant, _)| until.is_none_or(|until| *at < until);
-        if let Some((at, text)) = self.wait.reminder.as_ref().filter(in_time) {
-            match agent.receive(Some(*at)) {
-                Err(Ended::BudgetSpent) => self.controller.notice(text),
-                reply => return Ok(reply?),
+    fn pause(&mut self, visit: usize) -> Flow<Step> {
+        let (agent, mut early) = (&mut self.agents[visit], None);
+        agent.send(Request::Pause)?;
+        loop {
+            match agent.receive(None)? {
+                Reply::Paused => return Ok(Step::Paused(early)),
+                reply => early = Some(reply),
             }
-            self.wait.reminder = None;
         }
-        agent.receive(until).map_err(|ended| self.cut(ended, visit))
+    }
+
+    /// None if `pause` comes first.
+    fn reply(&mut self, visit: usize, pause: Option<Instant>) -> Result<Option<Reply>, Cut> {
+        loop {
+            let reminder = self.wait.reminder.as_ref().map(|(at, _)| *at);
+            let first = [self.wait.until, reminder, pause]
+                .into_iter()
+                .flatten()
+                .min();
+            match self.agents[visit].receive(first) {
+                Err(Ended::BudgetSpent) if first != self.wait.until && first == pause => {
+                    return Ok(None);
+                }
+                Err(Ended::BudgetSpent) if first != self.wait.until => {
+                    let reminder = self.wait.reminder.take();
+                    reminder.inspect(|(_, text)| self.controller.notice(text));
+                }
+                reply => return reply.map(Some).map_err(|ended| self.cut(ended, visit)),
+            }
+        }
     }
 
     fn cut(&mut self, ended: Ended, visit: usize) -> Cut {

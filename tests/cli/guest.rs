@@ -61,7 +61,7 @@ fn pti_makes_a_system_call_over_three_times_slower() {
 #[test]
 fn guests_take_turns_on_one_cpu_and_even_a_held_one_ends_with_spectax() {
     let sandbox = Sandbox::new();
-    let mut run = sandbox.command(&in_guest("--vary pti --timeout 10m -- sleep 600"));
+    let mut run = sandbox.command(&in_guest("--vary pti -w syscall --rounds 100"));
     let mut controller = run.stderr(Stdio::null()).spawn().unwrap();
     let status = |[qemu, _]: [Pid; 2]| {
         std::fs::read_to_string(format!("/proc/{}/status", qemu.as_raw_nonzero())).ok()
@@ -82,6 +82,21 @@ fn guests_take_turns_on_one_cpu_and_even_a_held_one_ends_with_spectax() {
     eventually("both have gone", || {
         qemu_in(&sandbox.path("")).is_none().then_some(())
     });
+}
+
+#[test]
+fn emulated_guests_share_a_long_turn_and_their_clocks_stop_meanwhile() {
+    let sandbox = Sandbox::new();
+    sandbox.write("work.sh", "sleep 4; date +at=%s");
+    let flags = "--vary pti --rounds 1 --warmup 0 --name it --metric at:s=at=([0-9]+) --format json -- sh work.sh";
+    let report = sandbox.run(&in_guest(flags)).exits(0).json();
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
+    let row = comparison(&report, "it", "at");
+    let [off, on] = ["baseline", "other"].map(|side| row[side]["value"].as_f64().unwrap());
+    assert!(
+        (off - on).abs() < 4.0 && now - off.max(on) > 4.0,
+        "{now} {row}"
+    );
 }
 
 #[test]

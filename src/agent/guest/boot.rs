@@ -10,6 +10,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::kernel::KernelImage;
 use super::modules::{self, Module};
+use super::monitor::Monitor;
 use super::network::{Forward, NetworkCard};
 use super::qemu::{self, MadeForBoot};
 use super::{Accel, Guest, GuestBoot, Launch, initramfs, unpack};
@@ -35,6 +36,7 @@ pub fn describe(order: &GuestBoot) -> Result<String> {
         disk: "SCRATCH",
         agent_socket: "AGENT",
         heartbeat_socket: "PULSE",
+        monitor_socket: "MONITOR",
         nonce: &nonce("NONCE"),
         forward: host.forward()?,
     };
@@ -175,19 +177,23 @@ impl<'a> HostFiles<'a> {
         let initramfs = initramfs::build(&self.modules, forward)?;
         let (agent, its_agent) = UnixStream::pair().cannot("create a socket")?;
         let (heartbeat, its_heartbeat) = UnixStream::pair().cannot("create a socket")?;
+        let (monitor, its_monitor) = UnixStream::pair().cannot("create a socket")?;
         let nonce = nonce(&format!("{:016x}", crate::random::number()));
         let made = MadeForBoot {
             initramfs: &inherited_path(&initramfs)?,
             disk: &inherited_path(&disk)?,
             agent_socket: &inherited(&its_agent)?,
             heartbeat_socket: &inherited(&its_heartbeat)?,
+            monitor_socket: &inherited(&its_monitor)?,
             nonce: &nonce,
             forward,
         };
         let mut qemu = process::command(&self.qemu);
         qemu.args(qemu::arguments(self.order, accel, &image, &made)?);
         let timeout = self.order.boot_timeout;
-        Guest::start(qemu, accel, agent, heartbeat, nonce, forward, timeout)
+        let mut guest = Guest::start(qemu, accel, agent, heartbeat, nonce, forward, timeout)?;
+        guest.monitor = self.order.side_by_side.then(|| Monitor::new(monitor));
+        Ok(guest)
     }
 
     fn scratch_disk(&self) -> Result<File> {

@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::process::{Pid, Signal, kill_process};
 use rustix::thread::{CpuSet, sched_setaffinity};
 
+use super::monitor::Monitor;
 use crate::agent::process;
 use crate::error::{Context, Result};
 
-/// By signals to QEMU, since its own `stop` would flush the guest's disk at every turn.
 pub struct Hold {
     qemu: Pid,
+    monitor: Option<Monitor>,
     /// The watch for a hang reads it.
     held: Arc<AtomicBool>,
     all_cpus: Vec<usize>,
@@ -21,13 +22,19 @@ pub struct Hold {
 }
 
 impl Hold {
-    pub(super) fn new(qemu: Pid, held: Arc<AtomicBool>, cpus: u32) -> Result<Self> {
+    pub(super) fn new(
+        qemu: Pid,
+        monitor: Option<Monitor>,
+        held: Arc<AtomicBool>,
+        cpus: u32,
+    ) -> Result<Self> {
         let all_cpus = process::allowed_cpus()?;
         // The first CPU takes most interrupts, and on hybrid processors the last are the slow ones.
         let spare = usize::from(all_cpus.len() > cpus as usize);
         let turn_cpus = all_cpus.iter().skip(spare).take(cpus as usize);
         Ok(Self {
             qemu,
+            monitor,
             held,
             turn_cpus: turn_cpus.copied().collect(),
             all_cpus,
@@ -35,6 +42,18 @@ impl Hold {
         })
     }
 
+    /// In the middle of a turn. The guest's clock stops too.
+    pub fn pause(&mut self) {
+        self.held.store(true, Ordering::SeqCst);
+        self.monitor.iter_mut().for_each(|it| it.order("stop"));
+    }
+
+    pub fn go_on(&mut self) {
+        self.monitor.iter_mut().for_each(|it| it.order("cont"));
+        self.held.store(false, Ordering::SeqCst);
+    }
+
+    /// Between turns. By a signal, since QEMU's own `stop` also flushes the guest's disk.
     pub fn hold(&self) -> Result<()> {
         self.held.store(true, Ordering::SeqCst);
         kill_process(self.qemu, Signal::STOP).cannot("pause the guest")

@@ -9,6 +9,7 @@ mod init;
 mod initramfs;
 mod kernel;
 mod modules;
+mod monitor;
 mod mounts;
 mod network;
 mod qemu;

@@ -46,6 +46,7 @@ pub struct MadeForBoot<'a> {
     pub disk: &'a str,
     pub agent_socket: &'a str,
     pub heartbeat_socket: &'a str,
+    pub monitor_socket: &'a str,
     pub nonce: &'a str,
     pub forward: Option<Forward>,
 }
@@ -120,6 +121,13 @@ pub fn arguments(
         add("-chardev", &format!("socket,id=port{port},fd={socket}"));
         let device = format!("virtserialport,chardev=port{port},nr={port}");
         add("-device", &device);
+    }
+    if order.side_by_side {
+        add(
+            "-chardev",
+            &format!("socket,id=monitor,fd={}", made.monitor_socket),
+        );
+        add("-mon", "chardev=monitor,mode=control");
     }
     add("-initrd", made.initramfs);
     add("-append", &cmdline);

@@ -13,6 +13,7 @@ use rustix::process::Pid;
 
 use super::Accel;
 use super::hold::Hold;
+use super::monitor::Monitor;
 use super::network::Forward;
 use crate::agent::process::{self, Capture, Child};
 use crate::error::{Context, Error, Result};
@@ -40,6 +41,7 @@ pub struct Guest {
     looked: Instant,
     /// It gives no sign of life while it is held.
     held: Arc<AtomicBool>,
+    pub(super) monitor: Option<Monitor>,
 }
 
 /// The way to a guest's agent, for another thread than the one that watches.
@@ -80,6 +82,7 @@ impl Guest {
             waited: Duration::ZERO,
             looked: Instant::now(),
             held: Arc::default(),
+            monitor: None,
         })
     }
 
@@ -88,9 +91,9 @@ impl Guest {
         Ok(AgentInput(socket.cannot("duplicate a file descriptor")?))
     }
 
-    pub fn hold(&self, cpus: u32) -> Result<Hold> {
+    pub fn hold(&mut self, cpus: u32) -> Result<Hold> {
         let qemu = Pid::from_child(&self.qemu.process);
-        Hold::new(qemu, Arc::clone(&self.held), cpus)
+        Hold::new(qemu, self.monitor.take(), Arc::clone(&self.held), cpus)
     }
 
     /// Waits a moment for the agent's first answer, and for the init's proof of the boot.

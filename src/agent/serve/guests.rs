@@ -19,7 +19,7 @@ pub fn host(call: &BootGuest, connection: &mut Connection) -> Error {
 }
 
 fn relay(call: &BootGuest, connection: &mut Connection) -> Result<()> {
-    let (guest, booted) = guest::boot(&call.order, &line(&Request::from(Greet {}))?)?;
+    let (mut guest, booted) = guest::boot(&call.order, &line(&Request::from(Greet {}))?)?;
     let requests = guest.requests()?;
     let mut hold = guest.hold(call.order.settings.cpus.unwrap_or(1))?;
     connection.send(&Reply::Done(call.answer(booted)?))?;
@@ -27,14 +27,21 @@ fn relay(call: &BootGuest, connection: &mut Connection) -> Result<()> {
         .spawn(|| forward_replies(guest))
         .cannot("start a thread")?;
     while let Some(request) = connection.receive() {
-        let request = request?;
-        if let Request::HoldGuest(call) = request {
-            connection.send(&Reply::Done(call.answer(hold.hold()?)?))?;
-            continue;
-        }
-        hold.release(matches!(request, Request::Helped(_)));
-        if !requests.send(&line(&request)?) {
-            break;
+        match request? {
+            Request::HoldGuest(call) => {
+                connection.send(&Reply::Done(call.answer(hold.hold()?)?))?
+            }
+            Request::Pause => {
+                hold.pause();
+                connection.send(&Reply::Paused)?;
+            }
+            Request::GoOn => hold.go_on(),
+            request => {
+                hold.release(matches!(request, Request::Helped(_)));
+                if !requests.send(&line(&request)?) {
+                    break;
+                }
+            }
         }
     }
     // If the controller has gone, the connection has ended QEMU, and with it the thread.

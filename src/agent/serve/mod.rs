@@ -68,7 +68,9 @@ impl Server {
             Request::Assist(call) => workloads.assist(&call.workload, call.job, connection),
             Request::DescribeGuest(call) => call.answer(guest::describe(&call.order)?),
             Request::RoomForGuests(call) => call.answer(guest::room(&call.order)),
-            Request::HoldGuest(_) => Err(Error::failed("the agent has no guest")),
+            Request::HoldGuest(_) | Request::Pause | Request::GoOn => {
+                Err(Error::failed("the agent has no guest"))
+            }
             Request::ListKernels(call) => call.answer(guest::kernels_in(&call.folder)?),
             Request::BootGuest(call) => Err(guests::host(&call, connection)),
 

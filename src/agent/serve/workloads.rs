@@ -13,7 +13,7 @@ use crate::agent::machine::Root;
 use crate::agent::process::{self, Load};
 use crate::agent::profile::Profiler;
 use crate::agent::protocol::{Measure, Measured, Reply, Request};
-use crate::agent::workload::{Peers, Role, Site, Spec, Visit, Workload};
+use crate::agent::workload::{Peers, Role, Site, Spec, Turns, Visit, Workload};
 use crate::error::{Context, Error, Result};
 
 /// Further than any visit comes, on the scale of `Site::turn`.
@@ -30,7 +30,7 @@ impl Workloads {
         let peers = &mut ThroughController {
             connection,
             remote: call.remote.clone(),
-            in_turns: call.in_turns,
+            turns: call.turns,
             passed: 0.0,
         };
         if !call.visit.profile {
@@ -79,7 +79,7 @@ impl Workloads {
         let peers = &mut ThroughController {
             connection,
             remote,
-            in_turns: false,
+            turns: Turns::Alone,
             passed: 0.0,
         };
         workload.assist(job, &mut Site { scratch, peers })
@@ -111,7 +111,7 @@ impl Workloads {
 struct ThroughController<'a> {
     connection: &'a mut Connection,
     remote: Vec<Role>,
-    in_turns: bool,
+    turns: Turns,
     /// What earlier passes of the visit add to its progress.
     passed: f64,
 }
@@ -126,14 +126,14 @@ impl Peers for ThroughController<'_> {
         self.pass_on(&Reply::Ask { role, job })
     }
 
-    fn in_turns(&self) -> bool {
-        self.in_turns
+    fn turns(&self) -> Turns {
+        self.turns
     }
 
     fn turn(&mut self, done: f64) -> Result<()> {
-        match self.in_turns {
-            true => self.pass_on(&Reply::Turn(self.passed + done)).map(drop),
-            false => Ok(()),
+        match self.turns {
+            Turns::Alone => Ok(()),
+            _ => self.pass_on(&Reply::Turn(self.passed + done)).map(drop),
         }
     }
 

@@ -26,4 +26,4 @@ pub use placeholders::places;
 pub use registry::{expand, kinds, serve_worker};
 pub use server::Whereabouts;
 pub use spec::{Custom, OwnServer, Pattern, Spec};
-pub use visit::{Outcome, Peers, Role, Site, Visit};
+pub use visit::{Outcome, Peers, Role, Site, Turns, Visit};

@@ -63,6 +63,16 @@ pub struct Site<'a> {
     pub peers: &'a mut dyn Peers,
 }
 
+/// How a guest shares the CPUs with the others of its round.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Turns {
+    Alone,
+    /// It has them from one `Site::turn` to the next.
+    Whole,
+    /// A long turn is cut into slices too. Only an emulator can hide that from the guest's clock.
+    Sliced,
+}
+
 impl Site<'_> {
     /// Where guests share the CPUs, returns once this one has them to itself, until the next call.
     /// `done` says how far the visit has come, on any scale that all its guests share.
@@ -91,9 +101,8 @@ pub trait Peers {
         Ok(())
     }
 
-    /// Whether other guests take turns with this one.
-    fn in_turns(&self) -> bool {
-        false
+    fn turns(&self) -> Turns {
+        Turns::Alone
     }
 
     fn turn(&mut self, _done: f64) -> Result<()> {

@@ -14,7 +14,7 @@ use super::options::Placement;
 use super::service::Service;
 use super::testbed::Testbed;
 use crate::agent::process;
-use crate::agent::workload::{Needs, Outcome, Site, Spec, Visit, Workload};
+use crate::agent::workload::{Needs, Outcome, Site, Spec, Turns, Visit, Workload};
 use crate::error::{Context, ErrorKind, Result};
 use crate::record::{Code, Method, Warning};
 
@@ -105,7 +105,8 @@ impl<S: Service> Workload for ServerWorkload<S> {
             outcomes.extend(more);
         }
         // Variants in other boots are measured in one piece too.
-        let whole = self.service.in_one_piece().filter(|_| visit.effort > 1.0);
+        let boots_apart = visit.effort > 1.0 && site.borrow().peers.turns() != Turns::Sliced;
+        let whole = self.service.in_one_piece().filter(|_| boots_apart);
         if let (Some(why), Some(outcome)) = (apart.or(whole), outcomes.first_mut()) {
             let lead = "Variants ran one after the other, which widens the intervals, because";
             let warning = Warning::new(Code::Sequential, format!("{lead} {why}."));

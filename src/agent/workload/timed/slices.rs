@@ -4,7 +4,7 @@ use rand::Rng;
 use rand::seq::SliceRandom;
 
 use super::worker::{SLICE_SECONDS, Worker, WorkerRequest};
-use crate::agent::workload::Site;
+use crate::agent::workload::{Site, Turns};
 use crate::error::Result;
 use crate::estimate;
 
@@ -55,7 +55,7 @@ pub fn interleave(
             break;
         }
     }
-    if site.peers.in_turns() {
+    if site.peers.turns() != Turns::Alone {
         return Ok(Vec::from_iter(
             slices.iter().map(|own| by_turns(own, &turns)),
         ));
