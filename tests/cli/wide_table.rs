@@ -47,6 +47,31 @@ fn counted_columns_and_rows_are_repeats_and_their_average_is_none() {
 }
 
 #[test]
+fn rows_that_describe_the_columns_are_no_results() {
+    let table = |threads| {
+        format!(
+            "| | before | after |\n| Kernel | 5.10 | 6.1 |\n| Threads | 4 | {threads} |\n| fork (ms) | 1.5 | 1.8 |\n"
+        )
+    };
+    let same = report(table(4));
+    assert_eq!(
+        rows(&same),
+        ["fork value: before 0.0015 ×1, after 0.0018 ×1"]
+    );
+    let differs = report(table(8));
+    assert!(
+        warning(&differs, "work-differs")
+            .unwrap()
+            .contains("threads")
+    );
+    let header = "command,mean,stddev,median,user,system,min,max";
+    let total = report(format!(
+        "{header}\na,1,0.1,1,1,0,1,1\nb,2,0.1,2,2,0,2,2\nTotal,3,0.2,3,3,0,3,3\n"
+    ));
+    assert!(!total.to_string().contains("Total"));
+}
+
+#[test]
 fn metrics_are_not_taken_for_sides() {
     let crossed = "test;read old;read new;write old;write new\nssd (IOPS);10k;9k;800;700\n";
     assert_eq!(

@@ -119,6 +119,15 @@ pub fn divide(label: &str, is_side: impl Fn(&str) -> bool) -> (String, String) {
     (side.join(" "), rest.join(" "))
 }
 
+pub fn is_load(name: &str) -> bool {
+    among(LOADS, name) || among("concurrency iodepth pipeline", name)
+}
+
+/// `Kernel version`
+pub fn is_system(name: &str) -> bool {
+    !name.is_empty() && words(name).all(|word| among("kernel linux version release", word))
+}
+
 /// The load that a side's name tells of, as `after (8 threads)` and `old, jobs=4` do.
 pub fn load(label: &str) -> Option<(&'static str, &str)> {
     let words = Vec::from_iter(words(label).flat_map(|word| word.split('=')));

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::record::import::runs::Runs;
 use crate::record::import::spread::Spread;
 use crate::record::import::text::{TextLine, lines};
-use crate::record::import::{json, number};
+use crate::record::import::{json, label, number};
 
 const TOOL: &str = "hyperfine";
 
@@ -166,7 +166,9 @@ fn tables(text: &str) -> Result<Vec<Call<'_>>> {
         } else if let Some(((separator, width, unit), (_, commands))) = form.zip(calls.last_mut()) {
             let cells = cells(line, separator);
             let cell = |index: usize| line.part(cells.get(index).map_or("", String::as_str));
-            if !line.text.contains(char::is_alphanumeric) {
+            // A spreadsheet's own last row. `sum` is also a program.
+            let is_total = !commands.is_empty() && label::among("total average mean", cell(0).text);
+            if is_total || !line.text.contains(char::is_alphanumeric) {
                 continue;
             } else if !cell(1).starts_with_digit() && !cell(3).starts_with_digit() {
                 form = None;

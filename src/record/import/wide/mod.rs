@@ -26,8 +26,6 @@ const TIMES: [(&str, &str); 3] = [
 ];
 const MOST_ROWS: usize = 100_000;
 const HIGHER: &str = "throughput bandwidth score rate speed requests transactions ops";
-/// Of these, a higher rate is worse.
-const HARMS: &str = "error errors failure failures timeouts drops retransmits";
 
 /// `None` if the text holds no such table.
 pub fn read(text: &str) -> Result<Option<Loaded>> {
@@ -112,6 +110,8 @@ struct WideReader<'a, 'r> {
     has_max: bool,
     /// How each name was first written, by its lower case.
     spellings: HashMap<String, String>,
+    /// The rows that say how each column was measured.
+    settings: Vec<&'a [&'a str]>,
 }
 
 fn time_metric(name: &str) -> Option<&'static str> {
@@ -120,6 +120,15 @@ fn time_metric(name: &str) -> Option<&'static str> {
         .iter()
         .find(|(_, words)| among(words, name))
         .map(|(time, _)| *time)
+}
+
+/// `Threads | 4 | 8` and `Kernel | 5.10 | 6.1`. Tests have these names too, but other figures.
+fn is_setting(row: &[&str], layout: &Layout) -> bool {
+    let all = |fits: fn(&str) -> bool| layout.values.iter().all(|column| fits(row[column.index]));
+    let is_count = |cell: &str| cell.parse::<u16>().is_ok_and(|count| count <= 1024);
+    layout.names == [0]
+        && ((label::is_load(row[0]) && all(is_count))
+            || (label::is_system(row[0]) && all(label::is_version)))
 }
 
 impl<'a, 'r> WideReader<'a, 'r> {
@@ -146,6 +155,7 @@ impl<'a, 'r> WideReader<'a, 'r> {
         Ok(Self {
             has_max: names.any(|name| label::words(name).any(|word| among("max", word))),
             spellings: HashMap::new(),
+            settings: Vec::from_iter(grid.rows().take(99).filter(|row| is_setting(row, layout))),
             marks: marks(grid, layout)?,
             shared: [
                 Caption::of(corner.map_or("", |index| grid.header[*index])),
@@ -178,6 +188,14 @@ impl<'a, 'r> WideReader<'a, 'r> {
                 .all(|column| cells[column.index].is_empty())
             {
                 group = cells[0];
+                continue;
+            }
+            if self.settings.contains(&cells) {
+                let note = format!(
+                    "The row `{}` was taken for a setting, not a result.",
+                    cells[0]
+                );
+                self.runs.note_on_all(&note);
                 continue;
             }
             for &(index, counts) in &naming {
@@ -371,6 +389,9 @@ impl<'a, 'r> WideReader<'a, 'r> {
         if !meaning.group.is_empty() {
             self.runs.set(work::JOB, meaning.group);
         }
+        for row in self.settings.iter().filter(|row| label::is_load(row[0])) {
+            self.runs.set(&row[0].to_lowercase(), row[column.index]);
+        }
         metric
     }
 
@@ -407,17 +428,12 @@ impl<'a, 'r> WideReader<'a, 'r> {
             let error = Error::usage("`min` may be minutes, or the minimum beside `max`");
             return Err(error.hint("write `minutes` or `minimum`"));
         }
-        let names = |list| {
-            let mut words = captions[..3]
-                .iter()
-                .flat_map(|caption| label::words(&caption.name));
-            words.any(|word| among(list, word))
-        };
+        let name = crate::prose::join(captions[..3].iter().map(|caption| &caption.name), " ");
+        let names = |list| label::words(&name).any(|word| among(list, word));
         let said = [
             own[0].better,
             own[1].better,
-            names(HARMS).then_some(Better::Lower),
-            unit.better,
+            unit.better_for(&name),
             corner.better,
             title.better,
         ];
