@@ -26,7 +26,7 @@ pub fn one_of<'a>(
     found.ok_or_else(|| unknown(what, name, known))
 }
 
-fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+pub fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     let fold = |text: &str| text.to_lowercase().replace('_', "-");
     let name = fold(name);
     let distance = |candidate: &&str| strsim::damerau_levenshtein(&name, &fold(candidate));

@@ -1,5 +1,6 @@
 //! From samples to what they show. No I/O.
 
+pub mod advise;
 pub mod analysis;
 pub mod bisect;
 pub mod explain;

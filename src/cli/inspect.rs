@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::flags::GuestFlags;
 use super::output;
@@ -37,7 +37,10 @@ enum InspectFormat {
 }
 
 pub fn run(args: &InspectArgs) -> Result<()> {
-    let host = host_state(args)?;
+    let mut draft = Draft::default();
+    args.guest.apply(&mut draft)?;
+    draft.targets.on = args.on.clone().unwrap_or_default();
+    let host = host_state(args.root.as_deref(), &draft)?;
     let inspection = Inspection::of(&host);
     output::print(&match args.format {
         InspectFormat::Table => inspect_text::table(&inspection),
@@ -47,23 +50,21 @@ pub fn run(args: &InspectArgs) -> Result<()> {
     })
 }
 
-fn host_state(args: &InspectArgs) -> Result<HostState> {
-    let mut draft = Draft::default();
-    args.guest.apply(&mut draft)?;
+/// The state of a copy or a paste, or else of the draft's target.
+pub fn host_state(root: Option<&Path>, draft: &Draft) -> Result<HostState> {
     if draft.targets.vm.is_some() {
-        if args.root.is_some() {
+        if root.is_some() {
             return Err(Error::usage("--root reads a copy, and --vm boots a guest")
                 .hint("give one of them"));
         }
-        draft.targets.on = args.on.clone().unwrap_or_default();
-        return supervised(Consent::default(), |controller| survey(&draft, controller))
+        return supervised(Consent::default(), |controller| survey(draft, controller))
             .map_err(Ended::error);
     }
-    match (&args.root, &args.on) {
+    match (root, &draft.targets.on) {
         (Some(paste), _) if paste.exists() && !paste.is_dir() => import::load_host(paste),
         (Some(root), _) => HostState::read(root),
-        (None, None | Some(Machine::Local)) => HostState::read(Root::current().folder()),
-        (None, Some(machine)) => Ok(Controller::asking()
+        (None, Machine::Local) => HostState::read(Root::current().folder()),
+        (None, machine) => Ok(Controller::asking()
             .inspect(machine)
             .map_err(Ended::error)?
             .host),

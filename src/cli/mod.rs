@@ -1,5 +1,6 @@
 //! The command line. Only this module prints reports and picks exit codes.
 
+mod advise;
 mod bisect;
 mod explain;
 mod flags;
@@ -30,6 +31,7 @@ Examples:
   spectax run --vary seccomp -- tar cf /dev/null .   # a switch, on a command of your own
   spectax run --vm --vary pti -w redis               # PTI off and on, over boots of a guest
   spectax compare before/ after/                     # output that you already have
+  spectax advise                                     # what the kernel's command line should say
   spectax inspect                                    # what runs here, and what can be switched";
 
 const EXIT_CODES: &str = "\
@@ -39,6 +41,7 @@ did not hold, 4 --fail-above could not tell, 130 interrupted.";
 /// Measure what CPU-vulnerability mitigations, or a kernel update, cost on your machine and your workload
 #[derive(Parser)]
 #[command(name = "spectax", version, max_term_width = 100, before_help = EXAMPLES, after_help = EXIT_CODES)]
+#[command(mut_subcommand("advise", advise::hide_flags))]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -47,6 +50,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Inspect(inspect::InspectArgs),
+    Advise(Box<advise::AdviseArgs>),
     Restore(restore::RestoreArgs),
     Run(Box<bisect::GitArgs>),
     Explain(Box<explain::ExplainArgs>),
@@ -106,6 +110,7 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Result<Exit> {
     let done = match command {
         Command::Inspect(args) => inspect::run(&args),
+        Command::Advise(args) => return advise::run(&args),
         Command::Restore(args) => restore::run(&args),
         Command::Run(args) => return run::run(&args.run),
         Command::Explain(args) => return explain::run(&args),

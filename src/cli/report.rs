@@ -47,16 +47,16 @@ pub struct CompareArgs {
 pub struct ReportFlags {
     /// How to print the report
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
-    format: Format,
+    pub format: Format,
     /// The variant to compare the others with. Factors left out take their first level
     #[arg(long, value_name = "FACTOR=LEVEL[,...]")]
-    baseline: Option<String>,
+    pub baseline: Option<String>,
     /// A change within this much either way counts as the same
     #[arg(long, value_name = "PERCENT", default_value = "2%", value_parser = output::flag(quantity::percent))]
     pub margin: f64,
     /// Exit with 1 if a primary metric is worse by more than this, and with 4 if the data cannot tell
     #[arg(long, value_name = "PERCENT", value_parser = output::flag(quantity::percent))]
-    fail_above: Option<f64>,
+    pub fail_above: Option<f64>,
     #[command(flatten)]
     trust: TrustFlag,
 }
@@ -96,7 +96,7 @@ impl ReportFlags {
         values.into_iter().chain(trusted).filter_map(word).collect()
     }
 
-    fn criteria(&self) -> Criteria<'_> {
+    pub fn criteria(&self) -> Criteria<'_> {
         Criteria {
             margin: self.margin,
             trusted: &self.trust.codes,

@@ -76,7 +76,8 @@ pub fn measure_for(
         return Err(Writer::exists(&path));
     }
     let (flags, consent) = (&args.experiment, args.consent);
-    let study = flags.study.is_some() && flags.vary.is_empty() && !draft.breakdown;
+    let varies_pti = draft.factors.iter().any(|factor| factor.name == "pti");
+    let study = flags.study.is_some() && flags.vary.is_empty() && varies_pti;
     let plan = |controller: &Controller| {
         if study && draft.targets.vm.is_none() {
             let host = controller.inspect(&draft.targets.on)?.host;
@@ -153,6 +154,13 @@ fn drive(
         }
         Ok((ended @ Ended::Failed(_), ..)) | Err(ended) => Err(ended.error()),
         Ok((_, results, experiment)) => print(&results.contents().data, &experiment),
+    }
+}
+
+impl RunArgs {
+    /// Whether a flag is given that means nothing unless something is measured.
+    pub fn is_for_a_run(&self) -> bool {
+        self.output.is_some() || self.dry_run || self.consent.flags().next().is_some()
     }
 }
 

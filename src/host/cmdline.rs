@@ -3,6 +3,7 @@
 /// Parameters that bear on speed, and whose values name no machine.
 const PUBLIC: &str = "mitigations pti nopti kpti nokaslr nopcid noinvpcid nospectre_v1 spectre_v2 \
     nospectre_v2 spectre_v2_user spectre_bhi nospectre_bhb noibrs noibpb nobp ssbd \
+    noretpoline nolfence nospec \
     spec_store_bypass_disable nospec_store_bypass_disable no_stf_barrier no_entry_flush \
     no_uaccess_flush no_rfi_flush l1tf l1d_flush mds tsx tsx_async_abort mmio_stale_data \
     reg_file_data_sampling kvm.nx_huge_pages kvm_intel.vmentry_l1d_flush srbds retbleed \

@@ -25,6 +25,8 @@ pub struct Draft {
     /// Only these, in place of every combination.
     pub variants: Vec<Levels>,
     pub workloads: Vec<Spec>,
+    /// What the results file should say of why the run was made.
+    pub notes: Vec<Warning>,
 }
 
 impl Draft {
@@ -217,7 +219,7 @@ impl Draft {
         };
         let (workloads, companions) =
             workloads::complete(self.workloads, &self.factors).map_err(explain)?;
-        warnings.extend(notes);
+        warnings.extend(notes.into_iter().chain(self.notes));
         let mut experiment = Experiment {
             variants,
             targets: self.targets,

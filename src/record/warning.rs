@@ -46,6 +46,10 @@ pub enum Code {
     Sequential,
     /// A workload or a level could not run on the target, and the rest went on.
     NotMeasured,
+    /// spectax does not know this kernel or CPU, or was not shown enough of it.
+    NotKnown,
+    /// A boot with an advised setting did not show what the advice promised.
+    NotAsPromised,
     /// An earlier run had left the machine changed.
     LeftChanged,
     /// Traffic was watched, not applied: nothing was randomised.

@@ -56,6 +56,9 @@ pub fn table(inspection: &Inspection) -> String {
     if host.vulnerabilities.is_empty() {
         out += &entry("", 0, NO_FILES);
     }
+    if inspection.mitigations.iter().any(|it| it.why.is_some()) {
+        out += "`spectax advise` gives the remedy for each gap.\n";
+    }
     for (scope, reach) in SCOPES {
         let or_vm = (scope == Scope::Boot).then_some(" (or --vm)");
         let heading =

@@ -12,6 +12,7 @@ mod tests {
     use schemars::generate::SchemaSettings;
 
     use super::*;
+    use crate::answer::advise::Measured;
     use crate::answer::analysis::Report;
     use crate::answer::bisect::Bisected;
     use crate::answer::explain::Explained;
@@ -29,6 +30,11 @@ mod tests {
             std::fs::write(&path, &current).unwrap();
         }
         std::fs::read_to_string(path).unwrap() == current
+    }
+
+    #[test]
+    fn the_published_schema_of_advice_is_current() {
+        assert!(is_current::<Measured>("advise"));
     }
 
     #[test]

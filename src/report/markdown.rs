@@ -54,7 +54,7 @@ fn verdict(line: &Line) -> String {
     }
 }
 
-fn prose(text: &str, verbatim: bool) -> String {
+pub(super) fn prose(text: &str, verbatim: bool) -> String {
     let span = |(code, text): (bool, String)| {
         if code {
             format!("`{text}`")

@@ -1,5 +1,6 @@
 //! An analysis as text, in each format. No I/O.
 
+pub mod advise;
 pub mod bisect;
 mod blocks;
 mod compose;

@@ -34,7 +34,7 @@ pub fn render(view: &View) -> String {
     parts.join("\n")
 }
 
-fn warning((code, message): &(&str, String)) -> String {
+pub(super) fn warning((code, message): &(&str, String)) -> String {
     let lines: Vec<String> = message.lines().map(printable).collect();
     let text = wrap(&format!("[{code}] {}", lines.join("\n")), "  ");
     let style = match *code {
@@ -45,6 +45,11 @@ fn warning((code, message): &(&str, String)) -> String {
 }
 
 fn wrap(text: &str, indent: &str) -> String {
+    wrap_between(text, "", indent)
+}
+
+/// The first line follows `start`, and the others `indent`.
+pub(super) fn wrap_between(text: &str, start: &str, indent: &str) -> String {
     // A flag or a name must not be split at its hyphen.
     let options = Options::new(WIDTH).word_splitter(WordSplitter::NoHyphenation);
     // Nor a command between backticks, which is there to be copied.
@@ -53,10 +58,15 @@ fn wrap(text: &str, indent: &str) -> String {
         piece.replace(' ', if whole { NO_BREAK } else { " " })
     });
     let text = pieces.collect::<Vec<_>>().join("`");
-    textwrap::fill(&text, options.subsequent_indent(indent)).replace(NO_BREAK, " ") + "\n"
+    textwrap::fill(
+        &text,
+        options.initial_indent(start).subsequent_indent(indent),
+    )
+    .replace(NO_BREAK, " ")
+        + "\n"
 }
 
-fn paint(lines: &str, style: Style) -> String {
+pub(super) fn paint(lines: &str, style: Style) -> String {
     lines
         .lines()
         .map(|line| format!("{style}{line}{style:#}\n"))

@@ -49,10 +49,10 @@ pub struct Obstacles {
 /// The state of a default boot of the machine or guest that would do the work.
 pub fn survey(draft: &Draft, controller: &Controller) -> Flow<HostState> {
     let (targets, options) = (&draft.targets, &draft.options);
-    let (mut guests, default) = (
-        Guests::new(targets, options, Needs::default(), controller),
-        Levels::default(),
-    );
+    let mut guests = Guests::new(targets, options, Needs::default(), controller);
+    // A factor with one level, such as the CPU's model, is a part of the guest.
+    let fixed = draft.factors.iter().filter(|it| it.levels.len() == 1);
+    let default: Levels = fixed.map(|it| (&it.name, &it.levels[0])).collect();
     if let Some(guests) = &mut guests {
         guests.keep(&[&default], None)?;
     }

@@ -191,7 +191,7 @@ fn a_root_with_nothing_to_read_is_bad_input() {
         sandbox
             .run(&format!("inspect --root {root}"))
             .exits(2)
-            .says("none of a machine's files");
+            .says("a copy of a machine's proc");
     }
 }
 

@@ -1,6 +1,8 @@
 //! The binary, run as a user runs it. One test program keeps linking short.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod advise;
+mod advised_boots;
 mod bisect;
 mod boot_model;
 mod compare;

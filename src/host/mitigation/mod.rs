@@ -6,12 +6,14 @@ pub mod code;
 mod exposure;
 mod factor;
 mod obstacle;
+mod parameters;
 mod table;
 mod vectors;
 
 pub use breakdown::{breakdown, breakdown_notes};
-pub use exposure::exposures;
+pub use exposure::{Cause, Exposure, exposures};
 pub use factor::{BootFactor, BootKind};
 pub use obstacle::no_effect_advice;
+pub use parameters::{Parameter, can_stuff, parameters};
 pub use table::{ALL_MITIGATIONS, RHEL_SWITCHES, all, find, for_file};
-pub use vectors::{Policy, Vector, has_vectors};
+pub use vectors::{FIRST_WITH_VECTORS, Policy, Vector, has_vectors};

@@ -72,6 +72,14 @@ impl Policy {
         policy
     }
 
+    /// Whether a kernel with vectors reads all of this value.
+    pub fn is_well_formed(value: &str) -> bool {
+        let mut heads = ["auto,nosmt,", "auto,", "off,", ","].into_iter();
+        let known = |name| Vector::VARIANTS.iter().any(|v| v.off_word() == name);
+        (heads.find_map(|head| value.strip_prefix(head)))
+            .is_some_and(|rest| rest.split(',').all(known))
+    }
+
     /// From 6.17, nothing that is off comes back on, and what follows an unknown part is lost.
     fn add(&mut self, value: &str, takes_vectors: bool) {
         let mut heads = ["auto,nosmt", "auto", "off"].into_iter();
