@@ -112,6 +112,7 @@ calls! {
     Reboot -> Result<()>;
 }
 
+/// Each is a JSON object, which tells it from what a login script prints.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
     Done(Value),
@@ -125,7 +126,7 @@ pub enum Reply {
     /// In the middle of `Measure`: it has come so far, and waits for its turn.
     Turn(f64),
     /// To `Request::Pause`. The guest's own next reply may come before or after it.
-    Paused,
+    Paused {},
 }
 
 /// A request or a reply as it is sent.

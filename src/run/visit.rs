@@ -169,7 +169,7 @@ impl Visits<'_> {
         agent.send(Request::Pause)?;
         loop {
             match agent.receive(None)? {
-                Reply::Paused => return Ok(Step::Paused(early)),
+                Reply::Paused {} => return Ok(Step::Paused(early)),
                 reply => early = Some(reply),
             }
         }

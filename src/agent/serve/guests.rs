@@ -33,7 +33,7 @@ fn relay(call: &BootGuest, connection: &mut Connection) -> Result<()> {
             }
             Request::Pause => {
                 hold.pause();
-                connection.send(&Reply::Paused)?;
+                connection.send(&Reply::Paused {})?;
             }
             Request::GoOn => hold.go_on(),
             request => {
