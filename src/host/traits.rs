@@ -10,6 +10,8 @@ pub struct Traits {
     pub moves_controls: bool,
     /// Its whole cost is paid on the way into the kernel and back, so counting entries finds it.
     pub paid_at_entry: bool,
+    /// It is paid when a CPU changes from one process to another.
+    pub paid_at_switch: bool,
     /// What it changes on purpose, besides a fact of its own name.
     pub explains: &'static [Fact],
     pub needs_guest: bool,
@@ -26,6 +28,7 @@ impl Traits {
         gives_up: None,
         moves_controls: false,
         paid_at_entry: false,
+        paid_at_switch: false,
         explains: &[],
         needs_guest: false,
         inert: false,
@@ -42,6 +45,11 @@ impl Traits {
 
     pub const fn paid_at_entry(mut self) -> Self {
         self.paid_at_entry = true;
+        self
+    }
+
+    pub const fn paid_at_switch(mut self) -> Self {
+        self.paid_at_switch = true;
         self
     }
 

@@ -91,7 +91,7 @@ mod tests {
     #[test]
     fn a_flat_out_load_takes_short_turns_unless_rounds_take_boots() {
         for (factor, options, time) in [
-            ("seccomp", "", "250ms"),
+            ("seccomp", "", "160ms"),
             ("seccomp", "time = '2s'", "2s"),
             ("seccomp", "rate = 100", "1s"),
             ("pti", "", "1s"),

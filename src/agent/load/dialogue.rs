@@ -12,7 +12,7 @@ use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
-use super::orders::Sliced;
+use super::orders::{Progress, Sliced};
 use super::tally::{RequestTally, Served};
 use crate::error::{Context, Error, Result};
 
@@ -252,6 +252,13 @@ impl<D: Dialect> Sliced for Dialogues<'_, D> {
         let talked = self.talk(start + time, part);
         self.took += start.elapsed();
         talked.map_err(|cause| Error::failed(format!("the server failed: {cause}")))
+    }
+
+    fn progress(&self) -> Option<Progress> {
+        Some(Progress {
+            good: self.tally.good_so_far(),
+            seconds: self.took.as_secs_f64(),
+        })
     }
 
     fn report(&mut self) -> Result<Served> {

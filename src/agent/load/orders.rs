@@ -14,7 +14,8 @@ use crate::error::{Context, Error, Result};
 pub enum LoadOrder {
     /// The first. Any user could read the password on a command line.
     Connect { password: String },
-    /// Sends requests of the kind `part` for `time`, and waits for the last replies.
+    /// Sends requests of the kind `part` for `time`, and waits for the last replies. Answered by
+    /// its `Progress`, if the generator knows it.
     Slice { time: Duration, part: usize },
     /// Answered by `Worked`, for the slices since the last such order.
     Report,
@@ -28,11 +29,37 @@ pub struct Worked {
     pub cpu: f64,
 }
 
+/// Requests whose replies were right, and the time that they took.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Progress {
+    pub good: u64,
+    pub seconds: f64,
+}
+
+impl Progress {
+    pub fn add(&mut self, more: Self) {
+        self.good += more.good;
+        self.seconds += more.seconds;
+    }
+
+    pub fn since(self, before: Self) -> Self {
+        Self {
+            good: self.good.saturating_sub(before.good),
+            seconds: self.seconds - before.seconds,
+        }
+    }
+}
+
 pub trait Sliced {
     type Result: Serialize;
 
     /// Nothing is under way when it returns, so the server can be stopped.
     fn slice(&mut self, time: Duration, part: usize) -> Result<()>;
+
+    /// Since the last report.
+    fn progress(&self) -> Option<Progress> {
+        None
+    }
 
     /// What came of the slices since the last report.
     fn report(&mut self) -> Result<Self::Result>;
@@ -47,11 +74,12 @@ pub fn obey<G: Sliced>(connect: impl Fn(&str) -> Result<G>) -> Result<()> {
         }
         (_, None) => Err(Error::failed("the generator is not connected")),
         (LoadOrder::Slice { time, part }, Some(generator)) => {
+            let before = generator.progress().unwrap_or_default();
             let (start, cpu) = (Instant::now(), cpu_seconds());
             generator.slice(time, part)?;
             worked.real += start.elapsed().as_secs_f64();
             worked.cpu += cpu_seconds() - cpu;
-            Ok(Value::Null)
+            Ok(json!(generator.progress().map(|now| now.since(before))))
         }
         (LoadOrder::Report, Some(generator)) => {
             worked.result = json!(generator.report()?);

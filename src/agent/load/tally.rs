@@ -6,6 +6,7 @@ use std::time::Duration;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
+use super::orders::Progress;
 use crate::error::{Context, Error, Result};
 use crate::record::MOST_FAILED;
 
@@ -18,6 +19,8 @@ pub struct Served {
     /// Planned at a fixed rate, and still waiting for a connection at the end.
     pub unsent: u64,
     pub seconds: f64,
+    /// The part of `good` and `seconds` in slices that were done again.
+    pub spoilt: Progress,
     pub mean: f64,
     pub p50: f64,
     pub p95: f64,
@@ -27,7 +30,7 @@ pub struct Served {
 
 impl Served {
     pub fn rate(&self) -> f64 {
-        self.good as f64 / self.seconds
+        self.good.saturating_sub(self.spoilt.good) as f64 / (self.seconds - self.spoilt.seconds)
     }
 
     pub fn failed_share(&self) -> f64 {
@@ -60,6 +63,10 @@ impl RequestTally {
     pub fn good(&mut self, count: u64, latency: Duration) {
         self.good += count;
         (self.latencies).saturating_record_n(latency.as_nanos() as u64, count);
+    }
+
+    pub fn good_so_far(&self) -> u64 {
+        self.good
     }
 
     /// Leaving these out would make an overloaded server look quick.
@@ -101,6 +108,7 @@ impl RequestTally {
             failed: self.failed,
             unsent: self.unsent,
             seconds: took.as_secs_f64(),
+            spoilt: Progress::default(),
             mean: self.latencies.mean() * 1e-9,
             p50: quantile(0.5),
             p95: quantile(0.95),

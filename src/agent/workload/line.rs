@@ -138,9 +138,11 @@ pub fn program(line: &str) -> Option<String> {
 
 /// The line, cut at each `;`, `|`, `&`, bracket and line break that is not quoted.
 fn commands(line: &str) -> Vec<&str> {
-    let cuts = scan(line)
-        .into_iter()
-        .filter(|(_, c, quoting)| *quoting == Quoting::None && ";|&()\n".contains(*c));
+    // As in `2>&1`.
+    let redirects = |at: usize| line[..at].ends_with(['<', '>']) && line[at..].starts_with('&');
+    let cuts = scan(line).into_iter().filter(|&(at, c, quoting)| {
+        quoting == Quoting::None && ";|&()\n".contains(c) && !redirects(at)
+    });
     let mut start = 0;
     let ends = cuts.map(|(at, ..)| at).chain([line.len()]);
     ends.map(|end| &line[std::mem::replace(&mut start, end + 1)..end])
@@ -171,6 +173,7 @@ mod tests {
             ("cd 'a;b' && TOKEN=abc exec ./make all", Some("make")),
             ("for i in 1 2; do sync; done", Some("sync")),
             ("echo hi", Some("echo")),
+            ("echo hi >&2; exit 1", Some("echo")),
             ("$CC x.c", None),
         ] {
             assert_eq!(program(line).as_deref(), name);

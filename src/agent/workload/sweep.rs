@@ -77,6 +77,7 @@ impl Workload for Sweep {
             group.push(place);
         }
         let mut outcomes = vec![Outcome::default(); visit.treatments.len()];
+        let is_apart = groups.len() > 1 && self.method().is_some();
         for (values, places) in groups {
             let planned = self.instances.get_full_mut(&values);
             let (index, _, instance) = planned.ok_or(Error::failed("a level was not planned"))?;
@@ -92,6 +93,9 @@ impl Workload for Sweep {
             for (place, outcome) in places.into_iter().zip(measured) {
                 outcomes[place] = outcome;
             }
+        }
+        if let Some(outcome) = outcomes.first_mut().filter(|_| is_apart) {
+            outcome.warn_sequential("a parameter gives them different options");
         }
         Ok(outcomes)
     }

@@ -54,6 +54,13 @@ impl Outcome {
     pub fn warn(&mut self, code: Code, message: impl Into<String>) {
         self.warnings.push(Warning::new(code, message.into()));
     }
+
+    /// `why` is the end of "…, because".
+    pub fn warn_sequential(&mut self, why: &str) {
+        let lead = "Variants ran one after the other, which widens the intervals, because";
+        let warning = Warning::new(Code::Sequential, format!("{lead} {why}."));
+        self.warnings.push(warning.about(lead));
+    }
 }
 
 /// The machine that a workload runs on.

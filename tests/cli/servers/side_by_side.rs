@@ -79,6 +79,10 @@ fn servers_that_cannot_coexist_run_one_after_the_other() {
             "latency at a fixed rate",
         ),
         ("-w nginx:time=20ms,method=sequential".into(), "`method`"),
+        (
+            "--vary param.C=1,2 -w nginx:time=20ms,connections={C}".into(),
+            "a parameter",
+        ),
         (own("exec 3>> tmp/journal"), "open for writing"),
         (own("date > saved"), "a folder of its own"),
         (
@@ -95,6 +99,16 @@ fn servers_that_cannot_coexist_run_one_after_the_other() {
         let said = warning(&report, "sequential").unwrap_or_default();
         assert!(said.contains(cause), "{arguments}: {said}");
     }
+}
+
+#[test]
+fn a_server_that_is_measured_in_one_piece_is_never_stopped() {
+    let frail =
+        r#"--ready log:up --server 'trap "exit 1" CONT; echo up; while :; do sleep 0.01; done'"#;
+    once(&format!("{frail} -- sleep 0.1"))
+        .exits(3)
+        .says("--sequential");
+    once(&format!("{frail} --sequential -- sleep 0.1")).exits(0);
 }
 
 #[test]

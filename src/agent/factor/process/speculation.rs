@@ -29,6 +29,7 @@ pub const INDIRECT_BRANCH: ProcessFactor = ProcessFactor {
     traits: Traits::protection(
         "protection of this process from Spectre v2 attacks by other processes",
     )
+    .paid_at_switch()
     .inherited(),
     obstacle: |host| obstacle(host, host.process.indirect_branch, "spectre_v2"),
     arrange: |setting, command| {

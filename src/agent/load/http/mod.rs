@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 pub use settings::Http;
 
-use super::orders::Sliced;
+use super::orders::{Progress, Sliced};
 use super::tally::{RequestTally, Served};
 use crate::error::{Context, Error, Result};
 use generator::Generator;
@@ -55,6 +55,17 @@ impl Sliced for HttpLoad<'_> {
         })?;
         self.took += start.elapsed().max(time);
         Ok(())
+    }
+
+    fn progress(&self) -> Option<Progress> {
+        Some(Progress {
+            good: self
+                .generators
+                .iter()
+                .map(|it| it.tally.good_so_far())
+                .sum(),
+            seconds: self.took.as_secs_f64(),
+        })
     }
 
     fn report(&mut self) -> Result<Served> {

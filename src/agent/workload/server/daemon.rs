@@ -147,6 +147,10 @@ impl Daemon {
             .map(ExitStatus::from_raw)
     }
 
+    pub fn has_died(&self) -> bool {
+        self.exit().is_some()
+    }
+
     fn death(&self, what: &str) -> Option<Error> {
         let status = self.exit()?;
         let error = Error::failed(format!("`{}` {what} ({status})", self.name));

@@ -4,7 +4,7 @@ use super::address::Endpoint;
 use super::daemon::START_LIMIT;
 use super::options::LoadTimes;
 use super::testbed::{Bottleneck, Testbed};
-use crate::agent::load::{Callers, Served};
+use crate::agent::load::Callers;
 use crate::agent::workload::Outcome;
 use crate::error::Result;
 use crate::record::Row;
@@ -24,7 +24,7 @@ pub fn callers(server: Endpoint, connections: u64, times: LoadTimes, testbed: &T
 
 /// The rows that sysbench gives, for transactions of so many `queries`.
 pub fn outcome(testbed: &mut Testbed, queries: f64) -> Result<Outcome> {
-    let (served, ran) = testbed.report::<Served>()?;
+    let (served, ran) = testbed.served()?;
     let row = |metric, unit| Row::new(testbed.workload, metric, unit);
     let mut outcome = Outcome::of([
         (row("rate", "1/s").primary(), served.rate()),

@@ -163,7 +163,16 @@ impl JobRunner {
     }
 
     fn backend_time(&self) -> f64 {
-        let stat = (self.backend.as_ref()).and_then(|backend| Stat::read(backend.id()).ok());
-        stat.map_or(0.0, |stat| stat.exact_cpu())
+        cpu_seconds(self.backend.as_ref().map(Daemon::id))
     }
+
+    /// Of its generator and its backend so far.
+    pub fn cpu_seconds(&self) -> f64 {
+        self.backend_time() + cpu_seconds(self.generator.as_ref().map(|(it, _)| it.id()))
+    }
+}
+
+pub fn cpu_seconds(process: Option<u32>) -> f64 {
+    let stat = process.and_then(|pid| Stat::read(pid).ok());
+    stat.map_or(0.0, |stat| stat.exact_cpu())
 }

@@ -25,6 +25,7 @@ mod side_by_side;
 mod testbed;
 mod tree;
 mod udp;
+mod vigil;
 
 pub use address::Whereabouts;
 pub use own::own;

@@ -26,7 +26,7 @@ macro_rules! settings {
 pub(super) use settings;
 
 /// The `time` side by side, where rounds take no boots. More rounds tell more than longer ones.
-pub const BRIEF: &str = "250ms";
+pub const BRIEF: &str = "160ms";
 
 /// Where rounds take boots, slices are so much longer. A turn of a guest costs more than one of a
 /// server, and an emulated one takes this long over the requests that are under way.

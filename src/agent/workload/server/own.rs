@@ -17,7 +17,7 @@ use crate::agent::workload::command::{
     Hooks, OutputReader, ServerWatch, WARM_UP_SECONDS, from_words, locate_under,
 };
 use crate::agent::workload::{Custom, Outcome, OwnServer, Spec, Workload};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::record::profile::Per;
 use crate::record::{Row, Unit};
 
@@ -158,7 +158,7 @@ impl Service for OwnService {
 
     fn start(&mut self, testbed: &mut Testbed) -> Result<OwnLife> {
         let life = self.launch(testbed);
-        life.map_err(|error| blame_network(error, testbed))
+        life.map_err(|error| self.advise(error, testbed))
     }
 
     fn slices(&self, effort: f64) -> usize {
@@ -178,7 +178,7 @@ impl Service for OwnService {
         let measured = self
             .run(&life.client, testbed)
             .and_then(|ran| self.read(ran, life, testbed));
-        measured.map_err(|error| blame_network(error, testbed))
+        measured.map_err(|error| self.advise(error, testbed))
     }
 
     fn outcome(&mut self, life: OwnLife, testbed: &mut Testbed) -> Result<Outcome> {
@@ -200,16 +200,26 @@ impl Service for OwnService {
     }
 }
 
-fn blame_network(mut error: Error, testbed: &Testbed) -> Error {
-    if testbed.is_isolated() && error.kind == crate::error::ErrorKind::Failed {
-        error.hint.get_or_insert_with(|| {
-            "server and client ran in a network of their own; a workload with a `setup` line uses the machine's".to_owned()
-        });
-    }
-    error
-}
-
 impl OwnService {
+    /// Names what is different for the server under spectax.
+    fn advise(&self, error: Error, testbed: &Testbed) -> Error {
+        let user = self
+            .template
+            .server
+            .as_ref()
+            .and_then(|it| it.user.as_ref());
+        match user {
+            _ if error.kind != ErrorKind::Failed || error.hint.is_some() => error,
+            Some(user) if error.message.contains("Permission denied") => error.hint(format!(
+                "the server runs as `{user}`, who must be able to reach its program and its files"
+            )),
+            _ if testbed.is_isolated() => error.hint(
+                "server and client ran in a network of their own; a workload with a `setup` line uses the machine's",
+            ),
+            _ => error,
+        }
+    }
+
     fn care(&self) -> Result<Care> {
         let server = server_of(&self.template)?;
         Ok(Care {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::address::Protocol;
 use super::database::{self, MODES};
 use super::installed::{Installed, Package, ServerFolder, installed_settings, password};
-use super::options::{BRIEF, LoadTimes, Placement};
+use super::options::{LoadTimes, Placement};
 use super::service::Service;
 use super::side_by_side::as_workload;
 use super::testbed::Testbed;
@@ -96,7 +96,8 @@ impl Service for PostgreSql {
     }
 
     fn brief_time(&self) -> Option<&'static str> {
-        self.times.brief(BRIEF)
+        // Its start is dear, and its buffers take longer to warm.
+        self.times.brief("250ms")
     }
 
     fn check(&self) -> Result<()> {

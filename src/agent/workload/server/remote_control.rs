@@ -15,7 +15,7 @@ use crate::error::{Context, Error, Result};
 
 /// Dropping it ends the generator.
 pub struct RemoteControl {
-    _process: Child,
+    process: Child,
     line: BufReader<UnixStream>,
     errors: Capture,
 }
@@ -32,10 +32,14 @@ impl RemoteControl {
             .stdin(OwnedFd::from(input))
             .stdout(OwnedFd::from(output));
         Ok(Self {
-            _process: Child::start(command.stderr(errors.stdio()?))?,
+            process: Child::start(command.stderr(errors.stdio()?))?,
             line: BufReader::new(line),
             errors,
         })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.id()
     }
 
     /// The generator watches the server itself. `limit` is for one that trickles without end.

@@ -13,10 +13,11 @@ use super::jobs::JobRunner;
 use super::options::Placement;
 use super::service::Service;
 use super::testbed::Testbed;
-use crate::agent::process;
+use super::vigil::{self, Vigil};
+use crate::agent::process::{self, Load};
 use crate::agent::workload::{Needs, Outcome, Site, Spec, Turns, Visit, Workload};
 use crate::error::{Context, ErrorKind, Result};
-use crate::record::{Code, Method, Warning};
+use crate::record::{Code, Method};
 
 const SHORT_OF_MEMORY: &str = "memory was too short for all their servers at once";
 
@@ -26,6 +27,8 @@ struct ServerWorkload<S> {
     placement: Placement,
     /// Why its servers cannot coexist, once that is known.
     clash: Option<String>,
+    /// While its servers started and warmed up.
+    load: Load,
     /// By treatment, where this machine plays the client or the backend of another.
     jobs: HashMap<usize, JobRunner>,
 }
@@ -40,6 +43,7 @@ pub fn as_workload(
         service,
         placement,
         clash: None,
+        load: Load::default(),
         jobs: HashMap::new(),
     }))
 }
@@ -81,9 +85,10 @@ impl<S: Service> Workload for ServerWorkload<S> {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(visit.seed);
         let (mut outcomes, mut apart) = (Vec::new(), None);
         while outcomes.len() < visit.treatments.len() {
-            let mut lives = Vec::new();
+            let (mut lives, before) = (Vec::new(), Load::now());
             for index in outcomes.len()..visit.treatments.len() {
                 let mut testbed = Testbed::new(&name, self.placement, visit, index, &site)?;
+                testbed.is_sliced = self.service.in_one_piece().is_none();
                 match testbed.run_for(|testbed| self.service.start(testbed)) {
                     Ok(life) => lives.push((life, testbed)),
                     Err(error) if lives.is_empty() || error.kind != ErrorKind::Failed => {
@@ -100,6 +105,7 @@ impl<S: Service> Workload for ServerWorkload<S> {
                     break;
                 }
             }
+            self.load.add(Load::now().since(before));
             let turn = |done: f64| site.borrow_mut().turn(outcomes.len() as f64 + done);
             let more = self.take_turns(lives, visit, turn, &mut rng)?;
             outcomes.extend(more);
@@ -108,9 +114,7 @@ impl<S: Service> Workload for ServerWorkload<S> {
         let boots_apart = visit.effort > 1.0 && site.borrow().peers.turns() != Turns::Sliced;
         let whole = self.service.in_one_piece().filter(|_| boots_apart);
         if let (Some(why), Some(outcome)) = (apart.or(whole), outcomes.first_mut()) {
-            let lead = "Variants ran one after the other, which widens the intervals, because";
-            let warning = Warning::new(Code::Sequential, format!("{lead} {why}."));
-            outcome.warnings.push(warning.about(lead));
+            outcome.warn_sequential(&why);
         }
         Ok(outcomes)
     }
@@ -148,6 +152,14 @@ impl<S: Service> ServerWorkload<S> {
     ) -> Result<Vec<Outcome>> {
         let mut order = Vec::from_iter(0..lives.len());
         let slices = self.service.slices(visit.effort);
+        // Variants in other boots or system states may pay for its task switches.
+        let is_useful = lives.len() > 1 && visit.effort <= 1.0 && vigil::is_needed(self.load);
+        let first = lives.first().filter(|_| is_useful);
+        let cpus = first.map_or(Vec::new(), |(_, testbed)| testbed.waiting_cpus());
+        let vigil = Vigil::keep(&cpus);
+        for (_, testbed) in lives.iter_mut().filter(|_| vigil.is_some()) {
+            testbed.awake.clone_from(&cpus);
+        }
         for nth in 0..slices {
             order.shuffle(rng);
             for (place, &turn) in order.iter().enumerate() {
@@ -164,7 +176,10 @@ impl<S: Service> ServerWorkload<S> {
         }
         let end = |(life, mut testbed): (S::Life, Testbed)| {
             testbed.thaw();
-            let outcome = self.service.outcome(life, &mut testbed);
+            let mut outcome = self.service.outcome(life, &mut testbed);
+            if let (Some(_), Ok(outcome)) = (&vigil, &mut outcome) {
+                outcome.warn(Code::Note, vigil::NOTE);
+            }
             testbed.finish(outcome)
         };
         lives.into_iter().map(end).collect()

@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::process::Command;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -17,11 +17,12 @@ use super::cost::{ClientRun, CpuUse, softirq};
 use super::daemon::{Daemon, Ready, START_LIMIT};
 use super::footprint::Footprint;
 use super::installed::ServerFolder;
-use super::jobs::{Job, JobRunner};
+use super::jobs::{Job, JobRunner, cpu_seconds};
 use super::options::{LoadTimes, Placement};
 use super::tree::{ProcessTree, census};
+use super::vigil::Retries;
 use crate::agent::factor::process::{PARAMETER, Subject, Treatment};
-use crate::agent::load::{LoadOrder, Task};
+use crate::agent::load::{LoadOrder, Progress, Served, Task};
 use crate::agent::process::{self, Network};
 use crate::agent::profile::WorkDone;
 use crate::agent::workload::{Outcome, Role, Site, Visit};
@@ -39,7 +40,8 @@ pub struct Testbed<'a, 'b> {
     site: &'a RefCell<&'a mut Site<'b>>,
     network: Option<Network>,
     cpus: Vec<usize>,
-    shares_cpus: bool,
+    /// Those of a client on this machine.
+    client_cpus: Vec<usize>,
     /// Plays the roles that have no machine of their own.
     jobs: JobRunner,
     /// For the user's own server.
@@ -54,6 +56,12 @@ pub struct Testbed<'a, 'b> {
     pub has_fixed_port: bool,
     /// What the accounts count.
     pub per: Per,
+    /// It may have to make way for others. One that is measured in one piece is never stopped.
+    pub is_sliced: bool,
+    was_stopped: bool,
+    /// The CPUs that a `Vigil` keeps awake.
+    pub awake: Vec<usize>,
+    retries: Retries,
     footprint: Option<Footprint>,
     /// The accounts at the start of the measured time, and soft interrupts while it was stopped.
     before: Accounts,
@@ -99,7 +107,11 @@ impl<'a, 'b> Testbed<'a, 'b> {
             index,
             treatment: &visit.treatments[index],
             site,
-            shares_cpus: !remote[0] && others.iter().any(|cpu| cpus.contains(cpu)),
+            client_cpus: if remote[0] {
+                Vec::new()
+            } else {
+                others.clone()
+            },
             jobs: JobRunner::beside_server(network.clone(), others),
             network,
             cpus,
@@ -111,6 +123,10 @@ impl<'a, 'b> Testbed<'a, 'b> {
             has_generator: false,
             has_fixed_port: false,
             per: Per::Request,
+            is_sliced: false,
+            was_stopped: false,
+            awake: Vec::new(),
+            retries: Retries::default(),
             footprint: None,
             before: Accounts::default(),
             softirq_at_stop: None,
@@ -135,6 +151,24 @@ impl<'a, 'b> Testbed<'a, 'b> {
 
     pub fn workers(&self) -> usize {
         self.placement.workers.unwrap_or(self.cpus.len())
+    }
+
+    fn shares_cpus(&self) -> bool {
+        self.client_cpus.iter().any(|cpu| self.cpus.contains(cpu))
+    }
+
+    /// The CPUs on which server and client wait for each other, and a `Vigil` would add no cost.
+    pub fn waiting_cpus(&self) -> Vec<usize> {
+        let mut treatments = self.visit.treatments.iter();
+        let pays = treatments.any(|it| it.any(|factor| factor.paid_at_switch));
+        let server = self.cpus.iter().filter(|_| !pays);
+        let client = self.client_cpus.iter().take(self.cpus.len() + 2);
+        Vec::from_iter(
+            server
+                .chain(client)
+                .copied()
+                .filter(|_| !self.shares_cpus()),
+        )
     }
 
     pub fn server_id(&self) -> Option<u32> {
@@ -163,8 +197,9 @@ impl<'a, 'b> Testbed<'a, 'b> {
     pub fn run_for<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.thaw();
         let done = work(self)?;
-        if let Some(tree) = &mut self.tree {
+        if let Some(tree) = self.tree.as_mut().filter(|_| self.is_sliced) {
             tree.stop()?;
+            self.was_stopped = true;
             self.softirq_at_stop = Some(softirq(&self.cpus));
         }
         Ok(done)
@@ -316,7 +351,12 @@ impl<'a, 'b> Testbed<'a, 'b> {
     }
 
     /// Has the generator work for `time`.
-    pub fn generate(&mut self, time: Duration, part: usize, timeout: Duration) -> Result<()> {
+    pub fn generate(
+        &mut self,
+        time: Duration,
+        part: usize,
+        timeout: Duration,
+    ) -> Result<Option<Progress>> {
         let limit = 2 * (time + timeout) + Duration::from_secs(30);
         self.ask(
             Role::Client,
@@ -326,8 +366,46 @@ impl<'a, 'b> Testbed<'a, 'b> {
 
     /// One of the slices that `times` has.
     pub fn slice(&mut self, times: LoadTimes, part: usize) -> Result<()> {
-        let count = times.slices(self.visit.effort);
-        self.generate(times.time.div_f64(count as f64), part, times.timeout)
+        self.one_of(times.slices(self.visit.effort), times, part)
+    }
+
+    /// One of `count` slices.
+    pub fn one_of(&mut self, count: usize, times: LoadTimes, part: usize) -> Result<()> {
+        let (time, origin) = (times.time.div_f64(count as f64), Instant::now());
+        let mut retries = std::mem::take(&mut self.retries);
+        retries.slice(|| {
+            let before = self.taken_by_others(origin)?;
+            let done = self.generate(time, part, times.timeout)?;
+            let lost = self.taken_by_others(origin)?.zip(before);
+            Ok(done.zip(lost.map(|(after, before)| after - before)))
+        })?;
+        self.retries = retries;
+        Ok(())
+    }
+
+    /// Seconds of the CPUs that are kept awake. Only differences mean anything.
+    fn taken_by_others(&mut self, origin: Instant) -> Result<Option<f64>> {
+        if self.awake.is_empty() {
+            return Ok(None);
+        }
+        let is_awake = self.cpus.iter().all(|cpu| self.awake.contains(cpu));
+        let server = if is_awake { self.server_cpu()? } else { 0.0 };
+        let ours = server + self.jobs.cpu_seconds() + cpu_seconds(Some(std::process::id()));
+        Ok(Some(
+            self.awake.len() as f64 * origin.elapsed().as_secs_f64() - ours,
+        ))
+    }
+
+    /// Seconds since its start.
+    pub fn server_cpu(&mut self) -> Result<f64> {
+        (self.tree.as_mut()).map_or(Ok(0.0), |tree| Ok(tree.cpu_use()?.total))
+    }
+
+    /// The `report` of a generator of requests.
+    pub fn served(&mut self) -> Result<(Served, ClientRun)> {
+        let (mut served, ran) = self.report::<Served>()?;
+        served.spoilt = std::mem::take(&mut self.retries.spoilt);
+        Ok((served, ran))
     }
 
     /// What came of the generator's work since the last report.
@@ -400,7 +478,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
             "The client"
         };
         let cause = match limit {
-            _ if self.shares_cpus && self.server.is_some() => {
+            _ if self.shares_cpus() && self.server.is_some() => {
                 format!("{side} shared the server's CPU")
             }
             // The busier side is the limit, unless both all but idle.
@@ -430,6 +508,11 @@ impl<'a, 'b> Testbed<'a, 'b> {
         }
         if let Some(server) = &mut self.server {
             measured = server.unless_dead(measured);
+            if self.care.is_some() && self.was_stopped && server.has_died() {
+                let hint =
+                    "it was stopped and continued between its turns; `--sequential` spares it that";
+                measured = measured.map_err(|error| error.hint(hint));
+            }
             if let (Some(fault), Ok(outcome)) = (server.end(), &mut measured) {
                 outcome.warn(Code::Note, fault);
             }

@@ -12,7 +12,7 @@ use super::options::{BRIEF, Placement};
 use super::service::Service;
 use super::side_by_side::as_workload;
 use super::testbed::Testbed;
-use crate::agent::load::{Http, Served, Task};
+use crate::agent::load::{Http, Task};
 use crate::agent::workload::{Needs, Outcome, Workload, WorkloadOptions};
 use crate::error::Result;
 use crate::record::{Code, Row};
@@ -157,7 +157,7 @@ impl Service for HttpServer {
         // This also checks the page, which other clients do not.
         connect(testbed, plan.load(&page, rate))?;
         testbed.generate(plan.times.warm_up(), 0, plan.times.timeout)?;
-        let (warm, _) = testbed.report::<Served>()?;
+        let (warm, _) = testbed.served()?;
         let count = plan
             .tool
             .map(|tool| tools::count(testbed, plan, tool, &page, warm.rate()));
@@ -194,7 +194,7 @@ impl Service for HttpServer {
                     },
                 )?;
                 testbed.generate(plan.times.time / 2, 0, plan.times.timeout + p99)?;
-                let (served, _) = testbed.report::<Served>()?;
+                let (served, _) = testbed.served()?;
                 Ok(served.unsent == 0 && served.p99 <= p99.as_secs_f64())
             })?,
             (None, _) => {
@@ -228,7 +228,7 @@ fn connect(testbed: &mut Testbed, load: Http) -> Result<()> {
 
 /// What came of the slices, and their rate.
 fn built_in(testbed: &mut Testbed, plan: &HttpPlan) -> Result<(Outcome, f64)> {
-    let (served, ran) = testbed.report::<Served>()?;
+    let (served, ran) = testbed.served()?;
     let headline: &[&str] = match plan.mode {
         Mode::FlatOut => &["rate"],
         Mode::Rate(_) => &["p50", "p99"],

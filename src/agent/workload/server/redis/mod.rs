@@ -1,6 +1,6 @@
 mod control;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::address::{Endpoint, Protocol};
 use super::clients::{LoadTool, count_for};
@@ -11,7 +11,7 @@ use super::options::{BRIEF, LoadTimes, Placement};
 use super::service::Service;
 use super::side_by_side::as_workload;
 use super::testbed::{Bottleneck, Testbed};
-use crate::agent::load::{GETS, Keys, SETS, Served, Task};
+use crate::agent::load::{GETS, Keys, SETS, Task};
 use crate::agent::workload::{Needs, Outcome, Workload, WorkloadKind, WorkloadOptions};
 use crate::error::{Error, Result};
 use crate::record::{Code, Row};
@@ -99,8 +99,8 @@ struct RedisLife {
     outcome: Outcome,
     ran: ClientRun,
     requests: u64,
-    /// What Redis took to start a rewrite between two slices.
-    forking: Duration,
+    /// The seconds that a rewrite between two slices kept from the SETs.
+    rewriting: Option<f64>,
 }
 
 fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
@@ -189,7 +189,7 @@ impl Service for Redis {
             outcome: Outcome::default(),
             ran: ClientRun::default(),
             requests: 0,
-            forking: Duration::ZERO,
+            rewriting: None,
         })
     }
 
@@ -219,27 +219,28 @@ impl Service for Redis {
         } else {
             (GETS, "GET")
         };
-        if nth == count / 4
+        // A slow machine may take longer to fill the file.
+        if (count / 4..count / 2).contains(&nth)
+            && life.rewriting.is_none()
             && self.starts_rewrite()
             && life.control.settle()?.appended >= self.rewrite
         {
-            let start = Instant::now();
+            // In so short a life, one wait for the disk would outweigh all the work.
+            let before = testbed.server_cpu()?;
             life.control.say("BGREWRITEAOF")?;
-            life.forking = start.elapsed();
+            testbed.await_latecomers(self.times.timeout)?;
+            life.control.settle()?;
+            life.rewriting = Some((testbed.server_cpu()? - before) / testbed.workers() as f64);
         }
-        testbed.generate(
-            self.times.time.div_f64(count as f64),
-            part,
-            self.times.timeout,
-        )?;
+        testbed.one_of(count, self.times, part)?;
         if !(nth + 1).is_multiple_of(count / 2) {
             return Ok(());
         }
         // A rewrite belongs to the requests that caused it.
         testbed.await_latecomers(self.times.timeout)?;
         life.control.settle()?;
-        let (mut served, ran) = testbed.report::<Served>()?;
-        served.seconds += std::mem::take(&mut life.forking).as_secs_f64();
+        let (mut served, ran) = testbed.served()?;
+        served.seconds += life.rewriting.take().unwrap_or_default();
         let row = |end, unit| Row::new(testbed.workload, &format!("{test}{end}"), unit);
         life.outcome.values.extend([
             (row("", "1/s").primary(), served.rate()),
