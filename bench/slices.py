@@ -73,8 +73,8 @@ def false_alarms() -> None:
     tries, alarms, drifts, misses = int(os.environ.get("TRIES", "100")), 0, 0, []
     for nth in range(tries):
         server = servers[nth % len(servers)]
-        short = f"{server}{',' if ':' in server else ':'}time=80ms"
-        report, _ = run("--vary", "placebo", "--rounds", "10", "--margin", "0%", "-w", short)
+        short = f"{server}{',' if ':' in server else ':'}time=40ms"
+        report, _ = run("--vary", "placebo", "--rounds", "6", "--margin", "0%", "-w", short)
         rows = [row for row in report["comparisons"] if not row["control"]]
         alarms += any(row["verdict"] in ("worse", "better") for row in rows)
         drifts += any(warning["code"] == "control-drift" for warning in report["warnings"])
