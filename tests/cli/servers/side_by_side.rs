@@ -200,7 +200,10 @@ fn a_run_of_the_first_release_goes_on_with_its_client_and_method() {
             .flatten();
         files.find(|file| file.path().extension().is_some_and(|it| it == "json"))
     };
-    wait_until("it has begun", || private().is_some());
+    wait_until("it has begun", || {
+        let results = std::fs::read_to_string(sandbox.path("r.jsonl"));
+        results.is_ok_and(|text| text.contains('\n')) && private().is_some()
+    });
     run.kill().and_then(|()| run.wait()).unwrap();
     let private = private().unwrap().path();
     let saved = std::fs::read_to_string(&private).unwrap();
