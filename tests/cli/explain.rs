@@ -168,6 +168,109 @@ fn a_command_too_short_to_sample_still_has_its_times() {
     assert!(report["explanations"][0]["times"][0]["interval"].is_array());
 }
 
+/// `explain` with these `arguments`, started by the words of `wrapper`.
+fn through(sandbox: &Sandbox, wrapper: &[&str], arguments: &str) -> Value {
+    // Another user may not reach the build folder.
+    let copy = format!(
+        "cp '{}' spectax; chmod 777 . tmp",
+        env!("CARGO_BIN_EXE_spectax")
+    );
+    shell(sandbox, &copy);
+    let plain = sandbox.command(arguments);
+    let mut command = Command::new(wrapper[0]);
+    command
+        .args(&wrapper[1..])
+        .arg("./spectax")
+        .args(plain.get_args());
+    command.envs(
+        plain
+            .get_envs()
+            .filter_map(|(name, value)| Some((name, value?))),
+    );
+    Ran::from(command.current_dir(sandbox.path("")).output().unwrap()).fits("explain")
+}
+
+#[test]
+fn an_ordinary_user_gets_user_functions_and_the_way_to_more() {
+    if !is_root() {
+        return;
+    }
+    let nobody = [
+        "setpriv",
+        "--reuid=65534",
+        "--regid=65534",
+        "--clear-groups",
+    ];
+    let report = through(&planted(""), &nobody, &format!("{GROWS} -- ./planted"));
+    assert!(causes(&report, "time").any(|cause| cause["name"] == "user"));
+    assert!(gaps(&report).contains("perf_event_paranoid"), "{report:#}");
+    // Debian's own setting allows nothing.
+    if !gaps(&report).contains("Nothing could be sampled") {
+        assert_eq!(first(&report, "function")["name"], "smaller");
+    }
+}
+
+#[test]
+fn without_perf_events_the_time_is_still_split() {
+    let sandbox = planted("");
+    sandbox.write("deny.c", include_str!("../fixtures/without-perf.c"));
+    shell(&sandbox, "cc -o deny deny.c");
+    let report = through(&sandbox, &["./deny"], &format!("{GROWS} -- ./planted"));
+    assert!(gaps(&report).contains("Nothing could be sampled"));
+    assert!(causes(&report, "time").any(|cause| cause["name"] == "user"));
+    assert_eq!(causes(&report, "function").count(), 0);
+    assert!(
+        report["next"]["command"]
+            .to_string()
+            .contains("spectax explain")
+    );
+}
+
+#[test]
+fn hidden_kernel_addresses_leave_the_calls() {
+    if !is_root() {
+        return;
+    }
+    let sandbox = planted("");
+    sandbox.write(
+        "hidden",
+        "0000000000000000 T _stext\n0000000000000000 T vfs_read\n",
+    );
+    let hide = "mount --bind hidden /proc/kallsyms && exec \"$@\"";
+    let run =
+        "explain --vary env.CALLS=0,100000 --rounds 8 --format json -- env STEPS=100 ./planted";
+    let report = through(
+        &sandbox,
+        &["unshare", "--mount", "sh", "-c", hide, "sh"],
+        run,
+    );
+    assert!(gaps(&report).contains("kptr_restrict"), "{report:#}");
+    assert_eq!(first(&report, "syscall")["name"], "getppid");
+}
+
+#[test]
+fn lost_records_are_told_and_the_calls_still_add_up() {
+    if !is_root() {
+        return;
+    }
+    // The agent cannot empty the buffers while it is stopped. An audit would wait for it.
+    let line = "grep -q \"TracerPid:.0\" /proc/self/status && kill -STOP $PPID; \
+                STEPS=100 CALLS=1000000 ./planted; kill -CONT $PPID";
+    let run = format!(
+        "explain --vary placebo --rounds 1 --warmup 0 -o r.jsonl --format json -c '{line}'"
+    );
+    let sandbox = planted("");
+    let report = sandbox.run(&run).fits("explain");
+    assert!(
+        gaps(&report).contains("too fast to be told apart"),
+        "{report:#}"
+    );
+    let results = sandbox.read("r.jsonl");
+    let (_, counted) = results.split_once("\"getppid\":").unwrap();
+    let counted: f64 = counted.split([',', '}']).next().unwrap().parse().unwrap();
+    assert!((counted / 1e6 - 1.0).abs() < 0.05, "{counted}");
+}
+
 #[test]
 fn a_released_file_and_a_lone_variant_say_what_they_lack() {
     let sandbox = Sandbox::new();
@@ -207,15 +310,10 @@ fn a_servers_time_is_explained_for_a_request() {
 #[test]
 fn pti_shows_at_the_kernels_entry_or_exit() {
     let run = in_guest("--vary pti --rounds 6 --format json -- ./planted");
-    let sandbox = planted("-static");
-    let mut command = sandbox.command(&run.replacen("run", "explain", 1));
-    let report = Ran::from(
-        command
-            .envs([("STEPS", "20000000"), ("CALLS", "10000")])
-            .output()
-            .unwrap(),
-    )
-    .fits("explain");
+    let sandbox = planted("-static -DUSUAL_CALLS=10000");
+    let report = sandbox
+        .run(&run.replacen("run", "explain", 1))
+        .fits("explain");
     let cause = first(&report, "function");
     assert!(
         cause["name"].as_str().unwrap().starts_with("[kernel e"),

@@ -22,6 +22,9 @@ const AFTER_EXEC: u16 = 1 << 13;
 const SAMPLES_BUFFER: usize = 128 << 10;
 const CALLS_BUFFER: usize = 2 << 20;
 const SMALLEST_BUFFER: usize = 16 << 10;
+const HEADER: usize = 8;
+/// A sample with the deepest stack that the kernel gives by default.
+const LARGEST_RECORD: usize = 1100;
 
 /// A repeat of a visit, under observation.
 #[derive(Debug, Clone, Copy)]
@@ -135,7 +138,11 @@ impl Trigger {
                 {
                     bytes /= 2;
                 }
-                samplers => return Ok(samplers?.into_iter().map(Ring::new).collect()),
+                samplers => {
+                    return Ok(Vec::from_iter(
+                        samplers?.into_iter().map(|own| Ring::new(own, bytes)),
+                    ));
+                }
             }
         }
     }
@@ -153,14 +160,19 @@ pub struct Ring {
     taken: [u64; 2],
     /// All its processes have ended.
     pub is_over: bool,
+    bytes: usize,
+    /// The kernel tells of a loss only with the next record that fits, and there may be none.
+    pub was_full: bool,
 }
 
 impl Ring {
-    fn new(sampler: Sampler) -> Self {
+    fn new(sampler: Sampler, bytes: usize) -> Self {
         Self {
             sampler,
             taken: [0; 2],
             is_over: false,
+            bytes,
+            was_full: false,
         }
     }
 
@@ -180,7 +192,10 @@ impl Ring {
 
     /// Hands over each record with its time. Rings of different CPUs are in no order.
     pub fn drain(&mut self, mut take: impl FnMut(u64, News)) {
+        let mut room = self.bytes;
         while let Some(record) = self.sampler.next_record() {
+            room = room.saturating_sub(HEADER + record.len());
+            self.was_full |= room < LARGEST_RECORD;
             // Every record but a sample ends with its time.
             let time =
                 || (record.to_contiguous().last_chunk()).map_or(0, |end| u64::from_ne_bytes(*end));

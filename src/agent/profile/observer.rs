@@ -221,7 +221,6 @@ impl Observer {
         ledger.count += work.count;
         ledger.seconds += work.count * work.seconds;
         ledger.cpu += taken.cpu;
-        own.lost += taken.lost;
         if let Trigger::Syscall(_) = trigger {
             // The event's own count is exact, whatever the buffers lost.
             let seen = taken.calls.values().sum::<u64>() as f64;
@@ -230,6 +229,7 @@ impl Observer {
                     calls as f64 * taken.count / seen;
             }
             own.seen += seen;
+            own.lost += (taken.count - seen).max(0.0);
             return;
         }
         let seen = f64::from(taken.chains.values().sum::<u32>());
@@ -244,7 +244,13 @@ impl Observer {
             by_timer,
             &mut ledger.stacks,
         );
-        let due = taken.cpu / own.period - taken.lost;
+        let due = taken.cpu / own.period;
+        let lost = match taken.was_full {
+            true => taken.lost.max(due - seen),
+            false => taken.lost,
+        };
+        own.lost += lost;
+        let due = due - lost;
         if trigger == Trigger::UserTimer && due - seen >= 1.0 {
             // The timer ran on in the kernel, and gave no samples there.
             let hidden = vec![Frame::kernel(Frame::HIDDEN)];
@@ -314,6 +320,7 @@ struct Taken {
     count: f64,
     cpu: f64,
     lost: f64,
+    was_full: bool,
     chains: HashMap<Chain, u32>,
     calls: BTreeMap<u64, u64>,
 }
@@ -341,6 +348,9 @@ impl Followed {
             taken.cpu += cpu;
         }
         self.drain();
+        for ring in &mut self.rings {
+            taken.was_full |= std::mem::take(&mut ring.was_full);
+        }
         self.rings.retain(|ring| !ring.is_over);
         taken.calls = std::mem::take(&mut self.calls);
         self.news.sort_by_key(|(time, _)| *time);
@@ -375,7 +385,7 @@ fn loss(seen: f64, lost: f64, is_count: bool) -> Option<Warning> {
         ),
         false => (
             "of the samples were lost",
-            "Times come from the rest. A quieter machine, or a higher `ulimit -l`, loses fewer",
+            "Times come from the rest, and miss what ran only then. A quieter machine, or a higher `ulimit -l`, loses fewer",
         ),
     };
     let message = format!("In one round, {:.0}% {subject}. {effect}.", 100.0 * share);

@@ -276,7 +276,7 @@ fn by_change(explained: &Explained, own: &Explanation, rerun: &Rerun) -> (String
             again,
         ),
         (None, None) if own.samples == 0 => (
-            "To look at functions and system calls".to_owned(),
+            "To look at functions and system calls, where they can be sampled".to_owned(),
             rerun.again("explain", &[]),
         ),
         (None, None) => {
