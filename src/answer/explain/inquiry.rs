@@ -232,9 +232,13 @@ impl<'a> Inquiry<'a> {
 /// On a busy machine, more work also waits longer for a CPU. Whether that may be most of `waiting`.
 fn is_queueing(rounds: &[[RoundAccount; 2]], waiting: Estimate) -> bool {
     let added_cpu = |[a, b]: &[RoundAccount; 2]| Some(b.cpu? - a.cpu?);
-    let delay = |[a, _]: &[RoundAccount; 2]| Some(a.whole / a.cpu.filter(|cpu| *cpu > 0.0)? - 1.0);
+    let delay = |side: usize| {
+        let of = |own: &RoundAccount| Some(own.whole / own.cpu.filter(|cpu| *cpu > 0.0)? - 1.0);
+        median(rounds.iter().filter_map(|sides| of(&sides[side])))
+    };
     let added = median(rounds.iter().filter_map(added_cpu));
-    let delay = median(rounds.iter().filter_map(delay)).min(LONGEST_QUEUE);
+    // The scheduler favours the shorter run.
+    let delay = delay(0).max(delay(1)).min(LONGEST_QUEUE);
     Added::from(waiting).excludes_zero() && added * delay / waiting.centre > 1.0 / 3.0
 }
 
