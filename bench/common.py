@@ -60,13 +60,15 @@ def output(*command: str, cwd: Path | None = None) -> str:
     return done.stdout
 
 
-def run(*arguments: str, program: str | None = None, cwd: Path | None = None) -> tuple[Json, float]:
+def run(
+    *arguments: str, program: str | None = None, cwd: Path | None = None, verb: str = "run"
+) -> tuple[Json, float]:
     """The JSON report of `spectax run`, and the seconds that it took."""
     program = program or binary()
     with scratch() as folder:
         private = f"XDG_STATE_HOME={folder}"
         start = time.monotonic()
-        command = ["env", private, program, "run", "--format", "json", *arguments]
+        command = ["env", private, program, verb, "--format", "json", *arguments]
         text = output(*command, cwd=cwd or folder)
         return json.loads(text), time.monotonic() - start
 
