@@ -1,6 +1,7 @@
 """Whether `bisect` finds a planted step, and names nobody where there is none."""
 
 import json
+import os
 import statistics
 import time
 from pathlib import Path
@@ -42,13 +43,13 @@ def turns_for(share: float, program: str) -> int:
 
 
 def searches(firsts: list[int]) -> list[Json]:
-    """One search for each first level with the cost, beside a busy neighbour."""
+    """One search for each first level with the cost, with a neighbour unless the CPUs are busy."""
     with scratch() as folder:
         (folder / "work.c").write_text(WORK)
         output("gcc", "-O2", "-static", "-o", "work", "work.c", cwd=folder)
         levels = ["--vary", f"param.N=1..{LEVELS}", "--", "./work", "{N}"]
         turns = [str(TURNS), str(turns_for(0.05, str(folder / "work")))]
-        with neighbour(True):
+        with neighbour(os.getloadavg()[0] < (os.cpu_count() or 1)):
             found = [search(folder, *levels, str(first), *turns) for first in firsts]
     times = [seconds for _, seconds in found]
     figure("seconds a search: median, most", f"{statistics.median(times):.0f}, {max(times):.0f}")

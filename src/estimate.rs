@@ -88,7 +88,7 @@ impl Estimate {
         )
     }
 
-    fn new(centre: f64, error: f64, freedom: f64) -> Option<Self> {
+    pub fn new(centre: f64, error: f64, freedom: f64) -> Option<Self> {
         (centre.is_finite() && error.is_finite() && freedom >= 1.0).then_some(Self {
             centre,
             error,
@@ -123,6 +123,15 @@ impl Estimate {
         let quantile = Self { error: 1.0, ..self }.half_width();
         let error = self.error.max(half_width / quantile);
         Self { error, ..self }
+    }
+
+    /// In a unit that is `factor` times smaller.
+    pub fn times(self, factor: f64) -> Self {
+        Self {
+            centre: self.centre * factor,
+            error: self.error * factor,
+            ..self
+        }
     }
 
     /// What `times` as much data with the same centre and spread would give.

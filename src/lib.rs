@@ -16,6 +16,7 @@ mod record;
 mod report;
 mod run;
 mod suggest;
+mod threads;
 
 /// For the harness in `fuzz/`, which alone is built with this setting.
 #[cfg(fuzzing)]

@@ -7,3 +7,4 @@ pub mod explain;
 pub mod fleet;
 pub mod predict;
 pub mod stopping;
+pub mod trend;

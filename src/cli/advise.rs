@@ -105,7 +105,7 @@ fn check(args: &AdviseArgs, draft: &mut Draft) -> Result<()> {
         let hint = "give any other factor one level, or use `spectax run`";
         return refuse("advise chooses what to vary itself", hint);
     }
-    if report.baseline.is_some() || report.fail_above.is_some() {
+    if report.baseline.is_some() || !report.limits.fail_above.is_empty() {
         let hint = "`spectax report` takes them, with the results file";
         return refuse("advise takes neither --baseline nor --fail-above", hint);
     }

@@ -16,6 +16,7 @@ pub fn print(
     format: Format,
     baseline: Option<&str>,
     criteria: Criteria,
+    title: Option<String>,
 ) -> Result<Fleet> {
     let format = match format {
         Format::Table => Plain::Table,
@@ -28,27 +29,13 @@ pub fn print(
     };
     let paths = files(paths)?;
     let read = |path: &PathBuf| HostFile::parse(&text(path)?, baseline, criteria);
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let mut hosts = Hosts::default();
-    std::thread::scope(|scope| {
-        let mut readers = Vec::new();
-        for share in paths.chunks(paths.len().div_ceil(threads).max(1)) {
-            let reader = std::thread::Builder::new()
-                .spawn_scoped(scope, || Vec::from_iter(share.iter().map(read)));
-            readers.push((share, reader.cannot("start a thread")?));
-        }
-        for (share, reader) in readers {
-            let files = reader
-                .join()
-                .map_err(|_| Error::failed("a thread that read files died"))?;
-            for (path, file) in share.iter().zip(files) {
-                let name = path.file_name().unwrap_or_default().to_string_lossy();
-                hosts.add(fleet::host_name(&name), &path.display().to_string(), file);
-            }
-        }
-        Result::Ok(())
-    })?;
-    let fleet = hosts.report(criteria)?;
+    for (path, file) in paths.iter().zip(crate::threads::map(&paths, read)?) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        hosts.add(fleet::host_name(&name), &path.display().to_string(), file);
+    }
+    let mut fleet = hosts.report(criteria)?;
+    fleet.title = title;
     output::print(&format.render(&fleet, || crate::report::fleet::view(&fleet))?)?;
     Ok(fleet)
 }

@@ -6,6 +6,7 @@ mod explain;
 mod flags;
 mod fleet;
 mod inspect;
+mod limits;
 mod list;
 mod manual;
 mod output;
@@ -16,6 +17,7 @@ mod progress;
 mod report;
 mod restore;
 mod run;
+mod trend;
 
 use std::process::ExitCode;
 
@@ -58,6 +60,7 @@ enum Command {
     Resume(run::ResumeArgs),
     Report(report::ReportArgs),
     Compare(report::CompareArgs),
+    Trend(trend::TrendArgs),
     Predict(predict::PredictArgs),
     List(list::ListArgs),
     Completions(manual::CompletionsArgs),
@@ -121,6 +124,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Man(args) => manual::man(&args, Cli::command()),
         Command::Report(args) => return report::report(&args),
         Command::Compare(args) => return report::compare(&args),
+        Command::Trend(args) => return trend::run(&args),
         Command::Predict(args) => predict::run(&args),
         Command::Worker { workload, folder } => agent::workload::serve_worker(&workload, &folder),
         Command::Load { task } => agent::load::run(&task),

@@ -6,12 +6,12 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::fleet;
+use super::limits::LimitFlag;
 use super::output::{self, Exit};
-use crate::answer::analysis::{self, Comparison, Criteria, Gate, Report};
+use crate::answer::analysis::{self, Criteria, Report};
 use crate::answer::bisect;
 use crate::answer::explain::{Explained, Rerun, explain};
 use crate::error::{Error, Result};
-use crate::prose::{list, printable};
 use crate::quantity;
 use crate::record::{Code, Dataset, import};
 use crate::report::{self, Format};
@@ -54,9 +54,11 @@ pub struct ReportFlags {
     /// A change within this much either way counts as the same
     #[arg(long, value_name = "PERCENT", default_value = "2%", value_parser = output::flag(quantity::percent))]
     pub margin: f64,
-    /// Exit with 1 if a primary metric is worse by more than this, and with 4 if the data cannot tell
-    #[arg(long, value_name = "PERCENT", value_parser = output::flag(quantity::percent))]
-    pub fail_above: Option<f64>,
+    /// A heading for the report
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    #[command(flatten)]
+    pub limits: LimitFlag,
     #[command(flatten)]
     trust: TrustFlag,
 }
@@ -89,11 +91,14 @@ impl ReportFlags {
             ("format", format.map(|format| format.get_name().to_owned())),
             ("baseline", self.baseline.clone()),
             ("margin", Some(percent(self.margin))),
-            ("fail-above", self.fail_above.map(percent)),
+            ("title", self.title.clone()),
         ];
         let word = |(flag, value): (_, Option<String>)| Some(format!("--{flag}={}", value?));
         let trusted = (self.trust.codes.iter()).map(|code| ("trust", Some(code.name().to_owned())));
-        values.into_iter().chain(trusted).filter_map(word).collect()
+        let limits = self.limits.words().map(|limit| ("fail-above", Some(limit)));
+        (values.into_iter().chain(limits).chain(trusted))
+            .filter_map(word)
+            .collect()
     }
 
     pub fn criteria(&self) -> Criteria<'_> {
@@ -111,18 +116,26 @@ impl ReportFlags {
         let baseline = self.baseline(data)?;
         let report = match &data.trail {
             Some(trail) => {
-                let found = bisect::conclude(data, trail, self.criteria());
+                let mut found = bisect::conclude(data, trail, self.criteria());
+                found.report.title.clone_from(&self.title);
                 output::print(&report::bisect::render(self.format, &found, data, trail)?)?;
                 found.report
             }
             None => {
-                let report = analysis::analyse(data, baseline, self.criteria());
+                let report = self.analyse(data, baseline);
                 output::print(&report::render(self.format, &report, data, baseline)?)?;
                 report
             }
         };
-        let gate = |limit| apply_limit(&report, limit);
-        Ok(self.fail_above.map_or(Exit::Done, gate))
+        self.limits.check(data.rows.iter())?;
+        Ok(self.limits.apply_to(&report))
+    }
+
+    fn analyse(&self, data: &Dataset, baseline: usize) -> Report {
+        Report {
+            title: self.title.clone(),
+            ..analysis::analyse(data, baseline, self.criteria())
+        }
     }
 
     /// The same with the causes of each change.
@@ -132,7 +145,7 @@ impl ReportFlags {
         rerun: Option<&Rerun>,
     ) -> Result<(Explained, Exit)> {
         let baseline = self.baseline(data)?;
-        let report = analysis::analyse(data, baseline, self.criteria());
+        let report = self.analyse(data, baseline);
         let explained = explain(data, report, baseline, rerun);
         output::print(&report::explain::render(
             self.format,
@@ -140,8 +153,8 @@ impl ReportFlags {
             data,
             baseline,
         )?)?;
-        let gate = |limit| apply_limit(&explained.report, limit);
-        let exit = self.fail_above.map_or(Exit::Done, gate);
+        self.limits.check(data.rows.iter())?;
+        let exit = self.limits.apply_to(&explained.report);
         Ok((explained, exit))
     }
 
@@ -157,40 +170,6 @@ impl ReportFlags {
     }
 }
 
-fn apply_limit(report: &Report, limit: f64) -> Exit {
-    let names = |rows: Vec<&Comparison>| {
-        let named = |c: &&Comparison| {
-            let variant = c.other.levels.apart_from(&c.baseline.levels);
-            format!("{} ({variant})", report::name(&c.row))
-        };
-        printable(&list(rows.iter().map(named), 5))
-    };
-    let cannot_tell = |why: &str| (Exit::CouldNotTell, format!("cannot tell: {why}"));
-    let (exit, finding) = match analysis::gate(report, limit) {
-        Gate::Passed => (
-            Exit::Done,
-            "passed: every primary row is within the limit".to_owned(),
-        ),
-        Gate::Above(rows) => (
-            Exit::AboveLimit,
-            format!("failed: past the limit in {}", names(rows)),
-        ),
-        Gate::Doubted(code, rows) => cannot_tell(&format!(
-            "{} is in doubt; mend what its warning names, or waive it with `--trust {}`",
-            names(rows),
-            code.name()
-        )),
-        Gate::Undecided(rows) => {
-            cannot_tell(&format!("the data allow either answer for {}", names(rows)))
-        }
-        Gate::Unmatched => cannot_tell("a primary row was found on one side only"),
-        Gate::NotMeasured(name) => cannot_tell(&format!("{} did not run", printable(name))),
-        Gate::NothingCompared => cannot_tell("no primary row was compared"),
-    };
-    output::log(&format!("--fail-above {finding}"));
-    exit
-}
-
 pub fn report(args: &ReportArgs) -> Result<Exit> {
     let flags = &args.flags;
     if !args.fleet {
@@ -201,10 +180,12 @@ pub fn report(args: &ReportArgs) -> Result<Exit> {
         flags.format,
         flags.baseline.as_deref(),
         flags.criteria(),
+        flags.title.clone(),
     )?;
-    Ok(flags.fail_above.map_or(Exit::Done, |limit| {
-        fleet::gate(&fleet, |report| apply_limit(report, limit))
-    }))
+    Ok(match flags.limits.fail_above[..] {
+        [] => Exit::Done,
+        _ => fleet::gate(&fleet, |report| flags.limits.apply_to(report)),
+    })
 }
 
 pub fn compare(args: &CompareArgs) -> Result<Exit> {

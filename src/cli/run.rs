@@ -88,7 +88,9 @@ pub fn measure_for(
             if experiment.design == Design::OneAtATime && !args.dry_run {
                 output::log(&inspect_text::summary(&Inspection::of(host)));
             }
-            args.report.check(&Dataset::from(&experiment.outline()))
+            let outline = experiment.outline();
+            args.report.limits.check_workloads(&outline.workloads)?;
+            args.report.check(&Dataset::from(&outline))
         })
     };
     if args.dry_run {

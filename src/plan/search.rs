@@ -81,6 +81,7 @@ impl Experiment {
             edits,
             margin,
             rounds: self.options.rounds,
+            budget: self.options.budget.map(|budget| budget.as_secs_f64()),
             precision: self.options.precision,
             boots: self.boots(),
         })

@@ -1,6 +1,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
+use super::date::Date;
 use super::profile::{Profiled, StackTree};
 use super::{Code, Levels, Proof, Row, Trail, Warning, Work};
 use crate::host::HostState;
@@ -22,6 +23,8 @@ pub struct Dataset {
     /// In the order they were taken.
     pub samples: Vec<Sample>,
     pub warnings: Vec<Warning>,
+    /// When its first and its last file were measured, where that is known.
+    pub dates: Option<[Date; 2]>,
     /// From `bisect`.
     pub trail: Option<Trail>,
     /// From `explain`.
@@ -116,6 +119,12 @@ impl Origin {
 }
 
 impl Dataset {
+    /// `2026-03-14`, or `2026-03-02 to 2026-03-14`.
+    pub fn date(&self) -> Option<String> {
+        let days = crate::prose::distinct(self.dates?.map(|date| date.to_string()));
+        Some(days.join(" to "))
+    }
+
     /// Whether the variants were measured apart, and not in rounds that they shared.
     pub fn is_apart(&self) -> bool {
         self.design == Design::Sides || self.samples.first().is_some_and(|s| s.round.is_none())

@@ -1,6 +1,8 @@
 //! The words that every stage shares (levels, rows, samples and warnings), and the files that hold them.
 
 mod dataset;
+pub mod date;
+mod history;
 pub mod import;
 mod levels;
 mod method;
@@ -15,6 +17,7 @@ mod warning;
 mod work;
 
 pub use dataset::{Dataset, Design, FactorInfo, MOST_FAILED, Origin, SIDE, Sample, Variant};
+pub use history::{History, MACHINES, Night};
 pub use levels::{Level, Levels, LevelsKey};
 pub use method::Method;
 pub use proof::Proof;

@@ -19,6 +19,8 @@ pub struct Search {
     pub margin: f64,
     /// Exactly so many in each step.
     pub rounds: Option<u32>,
+    /// The whole search's, in seconds.
+    pub budget: Option<f64>,
     /// The half-width that the confirmation is to reach.
     pub precision: Option<f64>,
     /// Each round takes boots, and is dear.

@@ -74,6 +74,8 @@ pub enum Code {
     LostRounds,
     /// `explain` could not see everything.
     PartialProfile,
+    /// Results of different days were pooled, which hides a shift between them.
+    SeveralDays,
     /// No fault: how a workload ran (file system, cache), or what to try next.
     /// A later version's codes read as this.
     #[serde(other)]

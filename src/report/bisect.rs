@@ -1,6 +1,6 @@
 //! What a search found, in words and tables.
 
-use super::blocks::compared;
+use super::blocks::{by_workload, compared};
 use super::conclusion::{clause, tag};
 use super::figures::{cell, change, interval, rough, share};
 use super::view::{Block, Line, View, coded};
@@ -65,6 +65,8 @@ impl Telling<'_> {
         let mut warnings = Vec::from_iter(&report.warnings);
         warnings.sort_by_key(|warning| warning.code == Code::Note);
         View {
+            title: report.title.clone(),
+            date: report.date.clone(),
             hosts: compose::hosts(report),
             notes: notes::notes(report, data, &blocks),
             warnings: warnings.into_iter().map(coded).collect(),
@@ -138,7 +140,11 @@ impl Telling<'_> {
                     .unwrap_or_default()
                     .label;
                 let title = format!("The ends, {ends}, in {}", count(rounds, "round"));
-                (title, "workload", primary.map(compared).collect())
+                (
+                    title,
+                    "workload",
+                    by_workload(primary, |c| &c.row, compared),
+                )
             }
         };
         let columns = ["before", "after", "change", "net", "95% interval", ""];
@@ -296,10 +302,16 @@ impl Telling<'_> {
                 capital(&span(ends)),
                 self.effect(ends)
             ),
-            _ => format!(
-                "No level is named, since the ends could not be shown to differ{}.",
-                why.unwrap_or_default()
-            ),
+            _ => {
+                let needed = self.comparison(ends).outcome.rounds_needed;
+                let remedy = cell(needed, |rounds| {
+                    format!(" `--rounds {rounds}` should tell.")
+                });
+                let why = why.unwrap_or_default();
+                format!(
+                    "No level is named, since the ends could not be shown to differ{why}.{remedy}"
+                )
+            }
         }
     }
 

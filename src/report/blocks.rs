@@ -169,7 +169,7 @@ fn judged(cells: Vec<String>, outcome: &Judgement) -> Line {
 }
 
 /// Labelled lines, each workload's together with its primary ones first, and the controls last.
-fn by_workload<'a, T: 'a>(
+pub fn by_workload<'a, T: 'a>(
     items: impl IntoIterator<Item = &'a T>,
     row: fn(&T) -> &Row,
     line: impl Fn(&T) -> Line,

@@ -12,6 +12,8 @@ impl View {
         let mut warnings: Vec<_> = report.warnings.iter().collect();
         warnings.sort_by_key(|warning| warning.code == Code::Note);
         Self {
+            title: report.title.clone(),
+            date: report.date.clone(),
             hosts: hosts(report),
             notes: notes::notes(report, data, &blocks),
             warnings: warnings.into_iter().map(coded).collect(),

@@ -40,6 +40,8 @@ pub fn view(fleet: &Fleet) -> View {
     let key = "Each host counts once, so an interval shows how hosts differ. One host gives none: `spectax report` on its file does.";
     let compared = fleet.reports().any(|report| !report.comparisons.is_empty());
     View {
+        title: fleet.title.clone(),
+        date: None,
         hosts: fleet
             .groups
             .iter()

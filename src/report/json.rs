@@ -18,6 +18,7 @@ mod tests {
     use crate::answer::explain::Explained;
     use crate::answer::fleet::Fleet;
     use crate::answer::predict::Forecast;
+    use crate::answer::trend::Trend;
     use crate::report::inspect::Inspection;
 
     fn is_current<T: JsonSchema>(name: &str) -> bool {
@@ -47,8 +48,9 @@ mod tests {
                 is_current::<Forecast>("predict"),
                 is_current::<Fleet>("fleet"),
                 is_current::<Bisected>("bisect"),
+                is_current::<Trend>("trend"),
             ],
-            [true; 6],
+            [true; 7],
             "a shape changed; if that is meant, run `SPECTAX_UPDATE_SCHEMA=1 cargo test --lib schema`"
         );
     }

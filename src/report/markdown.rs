@@ -6,13 +6,11 @@ use crate::prose::printable;
 pub fn render(view: &View) -> String {
     let verbatim = view.has_backticks();
     let prose = |text: &str| prose(text, verbatim);
-    let mut parts = vec![prose(&view.conclusion) + "\n"];
-    parts.push(
-        view.hosts
-            .iter()
-            .map(|host| format!("- Host: {}\n", escape(host)))
-            .collect(),
-    );
+    let mut parts = Vec::from_iter(view.title.iter().map(|it| format!("## {}\n", escape(it))));
+    parts.push(prose(&view.conclusion) + "\n");
+    let date = (view.date.iter()).map(|date| format!("- Date: {}\n", escape(date)));
+    let hosts = (view.hosts.iter()).map(|host| format!("- Host: {}\n", escape(host)));
+    parts.push(date.chain(hosts).collect());
     parts.extend(view.blocks.iter().map(block));
     let notes = view.notes.iter().map(|note| format!("- {}\n", prose(note)));
     let warnings = view.warnings.iter();

@@ -19,6 +19,7 @@ mod markdown;
 mod notes;
 pub mod predict;
 mod table;
+pub mod trend;
 mod view;
 mod words;
 
@@ -27,7 +28,7 @@ mod tests;
 
 pub use view::{Block, Line, View};
 use view::{coded, grouped};
-pub use words::name;
+pub use words::{name, series_name};
 
 use crate::answer::analysis::Report;
 use crate::error::Result;

@@ -23,6 +23,8 @@ pub fn view(forecast: &Forecast, host: &HostState) -> View {
     let predictions = || forecast.predictions.iter();
     let sentences: Vec<String> = predictions().map(|p| sentences(forecast, p)).collect();
     View {
+        title: None,
+        date: None,
         hosts: vec![host.headline()],
         blocks: predictions().map(block).collect(),
         notes: vec![watched],

@@ -18,7 +18,14 @@ const DIM: Style = Style::new().dimmed();
 
 pub fn render(view: &View) -> String {
     let hanging = |text: &String| wrap(&printable(text), "  ");
-    let mut parts = vec![view.hosts.iter().map(hanging).collect()];
+    let title = view.title.iter().map(|title| paint(&hanging(title), BOLD));
+    let lines = match (&view.hosts[..], &view.date) {
+        ([host], Some(date)) if host.width() + date.width() + 3 <= WIDTH => {
+            vec![format!("{host} · {date}")]
+        }
+        (hosts, date) => date.iter().chain(hosts).cloned().collect(),
+    };
+    let mut parts = vec![title.chain(lines.iter().map(hanging)).collect()];
     // Tables with the same columns line up with each other.
     for alike in view
         .blocks

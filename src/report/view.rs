@@ -7,7 +7,12 @@ use indexmap::IndexMap;
 use crate::answer::analysis::{Caveat, Judgement};
 use crate::prose::printable;
 
+#[derive(Default)]
 pub struct View {
+    /// The user's own.
+    pub title: Option<String>,
+    /// When it was measured.
+    pub date: Option<String>,
     /// The machine or machines.
     pub hosts: Vec<String>,
     pub blocks: Vec<Block>,

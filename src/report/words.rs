@@ -1,6 +1,7 @@
 //! What a report calls its rows, variants and reasons.
 
 use crate::answer::analysis::{Judgement, Reason};
+use crate::answer::trend::Series;
 use crate::record::{Dataset, Design, Levels, Row};
 
 /// Metrics whose name adds nothing to their workload's.
@@ -12,6 +13,28 @@ pub fn name(row: &Row) -> String {
         row.workload.clone()
     } else {
         full_name(row)
+    }
+}
+
+/// `redis SET (web1)`
+pub fn series_name(Series { row, apart, .. }: &Series) -> String {
+    let name = if row.primary {
+        name(row)
+    } else {
+        full_name(row)
+    };
+    name + &apart_name(apart)
+}
+
+/// What sets a series apart from the others of its row, in brackets.
+pub fn apart_name(apart: &Levels) -> String {
+    let level = |(key, level): (&str, &str)| match key {
+        "source" | "host" | "cpu" => level.to_owned(),
+        _ => format!("{key}={level}"),
+    };
+    match crate::prose::join(apart.iter().map(level), ", ") {
+        none if none.is_empty() => none,
+        levels => format!(" ({levels})"),
     }
 }
 

@@ -37,6 +37,7 @@ mod survivors;
 mod system;
 mod test_machine;
 mod three_machines;
+mod trend;
 mod waiting;
 mod wide_table;
 mod workloads;

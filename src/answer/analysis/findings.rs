@@ -19,6 +19,10 @@ use crate::record::{Code, Dataset, Levels, Row, Warning};
 pub struct Report {
     /// The version of this shape. Keys may be added within a version.
     pub schema: u32,
+    /// From `--title`.
+    pub title: Option<String>,
+    /// The day on which it was measured, in UTC, or `FIRST to LAST`. Null where no file says.
+    pub date: Option<String>,
     /// A change within this share is too small to matter.
     pub margin: f64,
     pub summaries: Vec<Summary>,

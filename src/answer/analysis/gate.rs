@@ -3,6 +3,7 @@
 use super::comparison::Comparison;
 use super::contrast::Reason;
 use super::findings::Report;
+use super::limits::{Limit, limit_of};
 use super::verdict::{Verdict, as_change, worse_sign};
 use crate::record::Code;
 
@@ -22,10 +23,15 @@ pub enum Gate<'a> {
     NothingCompared,
 }
 
-pub fn gate(report: &Report, limit: f64) -> Gate<'_> {
-    let primary = || report.comparisons.iter().filter(|c| c.row.is_headline());
-    let above: Vec<_> = primary().filter(|c| is_above(c, limit)).collect();
-    let undecided: Vec<_> = primary().filter(|c| !is_short(c, limit)).collect();
+pub fn gate<'a>(report: &'a Report, limits: &[Limit]) -> Gate<'a> {
+    let limit = |c: &Comparison| limit_of(limits, &c.row);
+    let primary = || report.comparisons.iter().filter(|c| limit(c).is_some());
+    let above = Vec::from_iter(primary().filter(|c| limit(c).is_some_and(|it| is_above(c, it))));
+    let undecided =
+        Vec::from_iter(primary().filter(|c| limit(c).is_some_and(|it| !is_short(c, it))));
+    let covers = |workload: &&String| {
+        (limits.iter()).any(|limit| limit.name.is_none() || limit.metric_of(workload).is_some())
+    };
     if !above.is_empty() {
         Gate::Above(above)
     } else if let Some(doubt) = primary().find_map(|c| c.doubt) {
@@ -40,10 +46,10 @@ pub fn gate(report: &Report, limit: f64) -> Gate<'_> {
     } else if report
         .unmatched
         .iter()
-        .any(|lonely| lonely.row.is_headline())
+        .any(|lonely| limit_of(limits, &lonely.row).is_some())
     {
         Gate::Unmatched
-    } else if let Some(workload) = report.not_measured.first() {
+    } else if let Some(workload) = report.not_measured.iter().find(covers) {
         Gate::NotMeasured(workload)
     } else {
         Gate::Passed

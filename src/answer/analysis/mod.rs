@@ -17,6 +17,7 @@ mod holm;
 mod hosts;
 mod interaction;
 mod invocations;
+mod limits;
 mod pairs;
 mod protection;
 mod tail;
@@ -41,6 +42,7 @@ pub use gate::{Gate, gate};
 pub use holm::holm;
 pub use interaction::Interaction;
 pub use invocations::DRIFT;
+pub use limits::{Limit, limit_of};
 pub use pairs::Pair;
 pub use verdict::{Judgement, Verdict, as_change, worse_sign};
 pub use width::{half_width, has_strays};
@@ -68,6 +70,8 @@ pub fn analyse_pairs(
     let (groups, comparisons) = compare::compare(data, &cells, pairs, criteria);
     let mut report = Report {
         schema: SCHEMA,
+        title: None,
+        date: data.date(),
         margin: criteria.margin,
         summaries: compare::summaries(data, &cells),
         interactions: interaction::interactions(

@@ -99,7 +99,7 @@ fn a_cost_in_a_tenth_of_rounds_is_neither_same_nor_passed() {
         assert_eq!(outcomes(&report), [unclear(Reason::Intermittent)]);
         assert_near(report.comparisons[0].outcome.mean_change, 0.041);
         // Two spikes may be luck, and five are not.
-        match gate(&report, 0.03) {
+        match gate(&report, &[0.03.into()]) {
             Gate::Undecided(_) => assert_eq!(rounds, 20),
             found => assert!(matches!(found, Gate::Doubted(Code::RareCost, _))),
         }
@@ -121,7 +121,7 @@ fn failed_runs_are_not_averaged_in() {
         (vec![Code::Errors], 9)
     );
     assert_near(report.comparisons[0].outcome.change, 0.2);
-    assert!(matches!(gate(&report, 0.5), Gate::Undecided(_)));
+    assert!(matches!(gate(&report, &[0.5.into()]), Gate::Undecided(_)));
 }
 
 #[test]
@@ -174,11 +174,11 @@ fn a_coarse_clock_does_not_rule_out_an_interaction() {
 fn a_workload_that_never_ran_does_not_pass_the_gate() {
     let mut data = off_and_on();
     add(&mut data, timed("work"), &[1.0, 1.0], 10, 0.001);
-    assert!(matches!(gate(&report(&data), 0.05), Gate::Passed));
+    assert!(matches!(gate(&report(&data), &[0.05.into()]), Gate::Passed));
     let warning = crate::record::Warning::new(Code::NotMeasured, "no epoll here");
     data.warnings.push(warning.of_workload("epoll"));
     assert!(matches!(
-        gate(&report(&data), 0.05),
+        gate(&report(&data), &[0.05.into()]),
         Gate::NotMeasured("epoll")
     ));
 }
@@ -392,7 +392,7 @@ fn a_recorded_doubt_takes_the_verdicts_that_it_touches_until_it_is_trusted() {
             Vec::from_iter(interactions),
             [Verdict::Same, Verdict::Unclear]
         );
-        assert!(matches!(gate(&doubted, 0.5), Gate::Doubted(found, _) if found == code));
+        assert!(matches!(gate(&doubted, &[0.5.into()]), Gate::Doubted(found, _) if found == code));
         let waived = analyse(
             &data,
             0,
@@ -401,7 +401,7 @@ fn a_recorded_doubt_takes_the_verdicts_that_it_touches_until_it_is_trusted() {
                 trusted: &Code::DOUBTS,
             },
         );
-        assert!(matches!(gate(&waived, 0.05), Gate::Passed));
+        assert!(matches!(gate(&waived, &[0.05.into()]), Gate::Passed));
         assert_eq!(waived.trusted, [code]);
         assert_eq!(
             waived.warnings[0].message,
@@ -438,7 +438,7 @@ fn one_invocation_a_side_shows_no_small_change_but_may_show_none() {
     let [same, worse] = [Verdict::Same, Verdict::Worse].map(|verdict| (verdict, None));
     assert_eq!(outcomes(&report), [same, drift, worse, drift, worse]);
     assert_eq!(report.comparisons[1].outcome.rounds_needed, None);
-    assert!(matches!(gate(&report, 0.15), Gate::Passed));
+    assert!(matches!(gate(&report, &[0.15.into()]), Gate::Passed));
 }
 
 #[test]

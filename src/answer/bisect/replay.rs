@@ -185,15 +185,18 @@ impl<'a> Replay<'a> {
         let taken = &steps[place];
         let measured = Measured::new(self.data, self.trail, taken);
         let rounds = taken.rounds.len() as u32;
-        let patience = if step.purpose == Purpose::Confirm {
-            2.0
-        } else {
-            1.0
+        // A wrong turn can be mended. The ends and the confirmation have the last word.
+        let patience = match step.purpose {
+            Purpose::Ends | Purpose::Confirm => 2.0 * MOST_SECONDS,
+            Purpose::Split | Purpose::Check => MOST_SECONDS,
         };
+        // Half of its share, since the last look runs on past it and the steps may be more.
+        let steps_likely = f64::from(likely_steps(search, self.trail.points.len()));
+        let patience = patience.max(search.budget.unwrap_or(0.0) / steps_likely / 2.0);
         let is_spent = match search.rounds {
             Some(exactly) => rounds >= exactly,
             None if search.boots => rounds >= MOST_BOOTS,
-            None => rounds >= MOST_ROUNDS && taken.seconds >= patience * MOST_SECONDS,
+            None => rounds >= MOST_ROUNDS && taken.seconds >= patience,
         };
         let is_look = rounds > 0 && next_look(search, rounds - 1) == rounds;
         if self.passed < steps.len() || is_look && (is_spent || is_settled(&measured, rounds)) {
@@ -239,7 +242,10 @@ pub fn middle([low, high]: [Point; 2], is_skipped: impl Fn(Point) -> bool) -> Op
 
 /// For one culprit among `levels`, the ends and the confirmation included.
 pub fn likely_steps(search: &Search, levels: usize) -> u32 {
-    let gaps = search.edits.len().max(levels.saturating_sub(1));
+    let gaps = match search.edits.len() {
+        0 => levels.saturating_sub(1),
+        words => words,
+    };
     gaps.next_power_of_two().ilog2() + 2
 }
 

@@ -43,6 +43,8 @@ pub struct Unread {
 #[derive(Serialize, JsonSchema)]
 pub struct Fleet {
     schema: u32,
+    /// From `--title`.
+    pub title: Option<String>,
     pub margin: f64,
     /// The largest first.
     pub groups: Vec<Group>,
@@ -114,6 +116,7 @@ impl Hosts {
                 .collect::<Vec<_>>(),
         );
         Ok(Fleet {
+            title: None,
             schema: 1,
             margin,
             groups,

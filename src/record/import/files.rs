@@ -11,6 +11,7 @@ use rustix::fs::{Mode, OFlags};
 use super::content;
 use crate::error::{Context, Error, Result};
 use crate::host::HostState;
+use crate::prose::list;
 
 /// For all the files of a report, or of one side, together.
 const LIMIT_MIB: u64 = 256;
@@ -49,7 +50,7 @@ impl Files {
         Ok(())
     }
 
-    pub fn read<T>(&mut self, file: &Path, parse: fn(&str) -> Result<T>) -> Result<T> {
+    pub fn read<T>(&mut self, file: &Path, parse: impl Fn(&str) -> Result<T>) -> Result<T> {
         let bytes = bytes(file, (LIMIT_MIB << 20) - self.read)?;
         self.read += bytes.len() as u64;
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
@@ -62,6 +63,30 @@ pub fn load_host(file: &Path) -> Result<HostState> {
     let mut files = Files::default();
     files.check(&[file.to_owned()])?;
     files.read(file, content::host)
+}
+
+/// The machine that the pastes in a folder show, such as one of `lscpu` and one of sysfs.
+pub fn one_host(hosts: Vec<(&PathBuf, HostState)>) -> Result<Option<HostState>> {
+    let mut hosts = hosts.into_iter();
+    let Some((first, mut host)) = hosts.next() else {
+        return Ok(None);
+    };
+    for (file, other) in hosts {
+        let differences = host.differences(&other);
+        if !differences.is_empty() {
+            let message = format!(
+                "{} and {} differ in {}",
+                first.display(),
+                file.file_name().unwrap_or_default().display(),
+                list(differences, 3)
+            );
+            return Err(Error::usage(message).hint("keep one machine's state in a folder"));
+        }
+        if host.vulnerabilities.is_empty() {
+            (host.vulnerabilities, host.pti_active) = (other.vulnerabilities, other.pti_active);
+        }
+    }
+    Ok(Some(host))
 }
 
 /// A folder's files and its subfolders, by name and without the hidden ones.

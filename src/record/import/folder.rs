@@ -7,21 +7,38 @@ use std::path::{Path, PathBuf};
 use indexmap::{IndexMap, IndexSet};
 
 use super::content::{Content, recognise};
-use super::files::{Files, entries};
+use super::files::{Files, entries, one_host};
 use super::merge::{Loaded, Merged};
 use super::work::{self, Work};
-use super::{label, sides};
+use super::{label, nightly, sides};
 use crate::error::{Error, Result};
-use crate::host::HostState;
 use crate::prose::list;
+use crate::record::date::{DAY, Date};
 use crate::record::{Code, Dataset, Sample, Warning};
 
 /// How many levels of subfolders are searched.
 const DEEPEST: usize = 3;
+/// In seconds, with room for a job that starts earlier.
+const NIGHT_TO_NIGHT: i64 = DAY * 5 / 6;
 
 /// Reads files, and folders of files, as repeats of one experiment.
 pub fn load(paths: &[PathBuf]) -> Result<Dataset> {
-    repeats(paths)?.finish()
+    let mut data = repeats(paths)?.finish()?;
+    let apart = data
+        .dates
+        .map_or(0, |[first, last]| last.seconds - first.seconds);
+    let finding = match data.date() {
+        Some(days) if apart >= NIGHT_TO_NIGHT => format!(
+            "These results are from {days}, and were pooled as repeats, which hides any shift between them."
+        ),
+        None if nightly::date_column(&data).is_some() => {
+            "Each date was taken for a variant.".to_owned()
+        }
+        _ => return Ok(data),
+    };
+    let message = format!("{finding} `spectax trend` follows them over time.");
+    data.warnings.push(Warning::new(Code::SeveralDays, message));
+    Ok(data)
 }
 
 /// Reads each file or folder as one level of the factor `side`.
@@ -239,30 +256,6 @@ fn are_counters(names: &[String]) -> bool {
             .all(|name| label::without_counter(name).is_some_and(|rest| rest.is_empty()))
 }
 
-/// The machine that the pastes in a folder show, such as one of `lscpu` and one of sysfs.
-fn one_host(hosts: Vec<(&PathBuf, HostState)>) -> Result<Option<HostState>> {
-    let mut hosts = hosts.into_iter();
-    let Some((first, mut host)) = hosts.next() else {
-        return Ok(None);
-    };
-    for (file, other) in hosts {
-        let differences = host.differences(&other);
-        if !differences.is_empty() {
-            let message = format!(
-                "{} and {} differ in {}",
-                first.display(),
-                name(file),
-                list(differences, 3)
-            );
-            return Err(Error::usage(message).hint("keep one machine's state in a folder"));
-        }
-        if host.vulnerabilities.is_empty() {
-            (host.vulnerabilities, host.pti_active) = (other.vulnerabilities, other.pti_active);
-        }
-    }
-    Ok(Some(host))
-}
-
 /// Repeats, of which a copy must not count twice.
 #[derive(Default)]
 struct RepeatPool {
@@ -272,7 +265,14 @@ struct RepeatPool {
 }
 
 impl RepeatPool {
-    fn add(&mut self, path: &Path, source: Loaded, may_be_copy: bool) -> Result<()> {
+    fn add(&mut self, path: &Path, mut source: Loaded, may_be_copy: bool) -> Result<()> {
+        let named = || {
+            Date::column(&[&Date::in_name(&name(path))?.1])
+                .ok()?
+                .0
+                .pop()
+        };
+        source.data.dates = (source.data.dates).or_else(|| named().map(|date| [date; 2]));
         let samples = &source.data.samples;
         if may_be_copy
             && !samples.is_empty()

@@ -21,6 +21,7 @@ const ORDINALS: &str = "first second third fourth fifth 1st 2nd 3rd 4th 5th agai
 
 /// Over a column, these say that it holds the rows' names, their sides or their settings.
 const TESTS: &str = "test tests testcase benchmark benchmarks bench workload metric job case operation task scenario query";
+const DATES: &str = "date day night nightly timestamp datetime when started datum fecha";
 const SIDES: &str =
     "kernel version side config configuration variant cmdline mitigation mitigations pti kpti";
 const SETTINGS: &str = "threads thread clients connections concurrency size block bs blocksize depth \
@@ -189,6 +190,13 @@ pub fn tells_of_side(sentence: &str) -> bool {
             || (among(SUBJECTS, word) && !among("patch patches fix", word))
             || is_parameter(word)
     })
+}
+
+pub fn names_dates(heading: &str) -> bool {
+    heading
+        .split('_')
+        .flat_map(words)
+        .any(|word| among(DATES, word))
 }
 
 pub fn names_rows(heading: &str) -> bool {

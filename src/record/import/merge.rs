@@ -173,6 +173,8 @@ impl Merged {
         let all = &mut self.source.data;
         // A search's steps mean nothing among other files' rounds.
         all.trail = data.trail.filter(|_| all.variants.is_empty());
+        let dates = || all.dates.into_iter().chain(data.dates).flatten();
+        all.dates = dates().min().zip(dates().max()).map(Into::into);
         let alike = all.variants.is_empty() || all.design == data.design;
         all.design = if alike { data.design } else { Design::Matrix };
         for factor in data.factors {

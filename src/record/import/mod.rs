@@ -1,4 +1,4 @@
-//! From results files, tables and other tools' output to a `Dataset`. Only `files` and `folder` do I/O.
+//! From results files, tables and other tools' output to a `Dataset`. Only `files`, `folder` and `nightly` do I/O.
 
 mod cell;
 mod content;
@@ -9,6 +9,7 @@ mod json;
 mod label;
 mod marks;
 mod merge;
+mod nightly;
 mod number;
 mod prompts;
 #[cfg(test)]
@@ -27,4 +28,5 @@ mod work;
 pub use content::{read, read_as, tools};
 pub use files::load_host;
 pub use folder::{load, load_sides};
+pub use nightly::load_history;
 pub use unit::base as base_unit;

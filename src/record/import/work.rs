@@ -64,6 +64,15 @@ impl Work {
         setting.map(|(_, value)| value.as_str())
     }
 
+    /// Its settings, each under a name such as `wrk connections`.
+    pub fn definition(&self) -> impl Iterator<Item = (String, String)> {
+        let own = self
+            .settings
+            .iter()
+            .filter(|(name, _)| !PLACES.contains(&name.as_str()));
+        own.map(|(name, value)| (format!("{} {name}", self.name), value.clone()))
+    }
+
     /// `wrk (connections=100)`
     fn titled(&self, settings: &[String]) -> String {
         let shown = |name: &String| match self.get(name)? {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::record::{Header, Outline, Record, Round, VERSION};
 use crate::error::{Error, Result};
+use crate::record::date::{Date, Order};
 use crate::record::profile::Profiled;
 use crate::record::{Dataset, Origin, Sample, Taken, Trail, Variant, Work};
 
@@ -51,8 +52,12 @@ impl From<&Outline> for Dataset {
 
 impl Contents {
     pub fn new(header: Header) -> Self {
+        let started = Date::read(&header.started, Order::Year);
         Self {
-            data: Dataset::from(&header.experiment),
+            data: Dataset {
+                dates: started.map(|date| [date; 2]),
+                ..Dataset::from(&header.experiment)
+            },
             header,
             rounds: 0,
             batches: 0,

@@ -13,7 +13,7 @@ use crate::prose::list;
 use crate::record::{Code, Dataset, OTHER_WORK, Warning};
 use bills::bills;
 use phrases::MOST;
-pub use phrases::{clause, tag};
+pub use phrases::{clause, effect, tag};
 use variants::{many_variants, one_variant};
 
 pub fn conclusion(report: &Report, data: &Dataset) -> String {

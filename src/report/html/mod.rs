@@ -3,6 +3,7 @@
 mod curve;
 mod flame;
 mod grid;
+mod history;
 mod scale;
 mod timeline;
 
@@ -10,16 +11,18 @@ use askama::Template;
 
 use super::view::{View, spans};
 use crate::answer::analysis::Report;
+use crate::answer::trend::Trend;
 use crate::error::{Context, Result};
 use crate::prose::printable;
-use crate::record::Dataset;
+use crate::record::{Dataset, History};
 use curve::Curves;
 pub use flame::FlameGraph;
 use grid::Grid;
+use history::Plots;
 use scale::Scale;
 use timeline::Timelines;
 
-#[derive(Template)]
+#[derive(Default, Template)]
 #[template(path = "report.html")]
 struct HtmlPage {
     view: View,
@@ -31,6 +34,7 @@ struct HtmlPage {
     flames: Vec<FlameGraph>,
     /// What the conclusion says to run.
     command: Option<String>,
+    history: Plots,
 }
 
 pub fn render(report: &Report, data: &Dataset) -> Result<String> {
@@ -58,6 +62,18 @@ pub fn with_flames(
         timelines: Timelines::new(data),
         flames,
         command,
+        history: Plots::default(),
+    };
+    Ok(page.render().cannot("lay out the page")? + "\n")
+}
+
+pub fn trend(view: View, trend: &Trend, history: &History) -> Result<String> {
+    let page = HtmlPage {
+        verbatim: view.has_backticks(),
+        view,
+        margin: trend.margin,
+        history: Plots::new(trend, history),
+        ..HtmlPage::default()
     };
     Ok(page.render().cannot("lay out the page")? + "\n")
 }

@@ -13,6 +13,7 @@ const MOST_VARIANTS: usize = 12;
 /// A longer series is drawn as the medians of this many stretches.
 const MOST_POINTS: usize = 120;
 
+#[derive(Default)]
 pub struct Timelines {
     pub variants: Vec<String>,
     pub charts: Vec<Chart>,

@@ -14,6 +14,7 @@ use super::spelling::{
 use crate::error::{Context, Error, Result};
 use crate::prose::list;
 use crate::record::import::cell::Figure;
+use crate::record::import::label::{is_summary, names_dates};
 use crate::record::import::marks::Marks;
 use crate::record::import::merge::{factor, renumber};
 use crate::record::import::rows::Rows;
@@ -47,6 +48,7 @@ struct Place {
 
 pub struct TableReader<'a> {
     header: &'a Columns,
+    has_dates: bool,
     marks: Marks,
     data: Dataset,
     rows: Rows,
@@ -69,6 +71,7 @@ impl<'a> TableReader<'a> {
         let factors = header.factors.keys().map(|name| factor(name)).collect();
         Self {
             header,
+            has_dates: header.factors.keys().any(|name| names_dates(name)),
             marks,
             data: Dataset {
                 factors,
@@ -97,6 +100,18 @@ impl<'a> TableReader<'a> {
             return Ok(());
         }
         self.check_width(record)?;
+        // A night without a result, or the sum of all nights.
+        let is_gap =
+            !cell(Column::Value).contains(char::is_numeric) || cell(Column::Value).starts_with('#');
+        let is_no_night = |(name, index): (&String, &usize)| {
+            is_gap
+                || record[*index].starts_with(char::is_alphabetic)
+                    && names_dates(name)
+                    && is_summary(&record[*index])
+        };
+        if self.has_dates && header.factors.iter().any(is_no_night) {
+            return Ok(());
+        }
         // A unit may follow the number, where no column gives one.
         let has_unit = |figure: &Figure| {
             cell(Column::Unit).is_empty()

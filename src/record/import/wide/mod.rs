@@ -15,7 +15,8 @@ use super::text::{TextLine, excerpt, line_end};
 use super::{number, work};
 use crate::error::{Error, Result};
 use crate::record::{Better, Code, Row, Sample};
-use grid::{Grid, Separator, is_blank};
+pub use grid::is_blank;
+use grid::{Grid, Separator};
 use layout::{Layout, ValueColumn};
 
 /// `time`'s names, with the words that people use for them.
@@ -25,7 +26,7 @@ const TIMES: [(&str, &str); 3] = [
     ("sys", "sys system"),
 ];
 const MOST_ROWS: usize = 100_000;
-const HIGHER: &str = "throughput bandwidth score rate speed requests transactions ops";
+pub const HIGHER: &str = "throughput bandwidth score rate speed requests transactions ops";
 
 /// `None` if the text holds no such table.
 pub fn read(text: &str) -> Result<Option<Loaded>> {
