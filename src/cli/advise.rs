@@ -50,6 +50,12 @@ pub fn hide_flags(command: clap::Command) -> clap::Command {
 }
 
 pub fn run(args: &AdviseArgs) -> Result<Exit> {
+    if let Some(file) = args.run.experiment.file.as_ref().filter(|_| !args.measure) {
+        let message = format!("{} would be an experiment file", file.display());
+        return Err(Error::usage(message).hint(
+            "a paste or a copy of a machine goes after --root; an experiment needs --measure",
+        ));
+    }
     let mut draft = args.run.experiment.draft()?;
     check(args, &mut draft)?;
     if let Some(path) = &args.results {

@@ -84,6 +84,13 @@ impl HostState {
         self.text(file).is_some_and(|text| text.contains(words))
     }
 
+    /// A paste may lack the CPU's flags, and then the files' wording tells.
+    pub fn is_guest(&self) -> bool {
+        let of_host =
+            |file: &String| self.says(file, "Host state") || self.says(file, "hypervisor s");
+        (self.hypervisor).unwrap_or_else(|| self.vulnerabilities.keys().any(of_host))
+    }
+
     /// The kernel's own words of its command line.
     pub fn words(&self) -> Vec<&str> {
         cmdline::split(self.kernel.cmdline.as_deref().unwrap_or_default()).0

@@ -86,6 +86,7 @@ fn a_word_stays_text() {
 fn flags_that_would_be_ignored_are_refused() {
     let sandbox = machine("6.12.9", "");
     for (flags, says) in [
+        ("m", "goes after --root"),
         ("--root m -w redis", "--measure"),
         ("--root m --allow-reboot", "--measure"),
         ("--root m --format csv", "--measure"),

@@ -68,9 +68,9 @@ fn remedy(advice: Advice, exposure: &Exposure, host: &HostState, untrusted: Untr
             }
         }
         Cause::Smt => {
-            let text = match host.hypervisor {
-                Some(true) => "`nosmt` helps a guest only if its CPUs are pinned to whole cores.",
-                _ => "`nosmt` turns it off.",
+            let text = match host.is_guest() {
+                true => "`nosmt` helps a guest only if its CPUs are pinned to whole cores.",
+                false => "`nosmt` turns it off.",
             };
             let advice = (advice.sets("nosmt", host))
                 .gives_up("each core's second thread, which is half of the CPUs")
@@ -140,11 +140,11 @@ pub fn with_policy(advice: Advice, policy: &Policy, host: &HostState) -> Advice 
 fn microcode(file: &str, host: &HostState) -> String {
     let flags = GUEST_FLAGS.iter().find(|(own, _)| *own == file);
     let update = Distribution::of(host).update_microcode(host);
-    match (host.hypervisor, flags) {
-        (Some(true), Some((_, flags))) => {
+    match (host.is_guest(), flags) {
+        (true, Some((_, flags))) => {
             format!("Update the host's microcode, and have it pass the CPU flag {flags}.")
         }
-        (Some(true), None) => "Update the host's microcode.".to_owned(),
+        (true, None) => "Update the host's microcode.".to_owned(),
         _ if file == "tsa" => format!("{update}. That adds VERW to each system call."),
         _ => format!("{update}. Some old CPUs have no update."),
     }

@@ -11,9 +11,9 @@ const MODELS: [&str; 6] = [
 ];
 
 pub fn free(host: &HostState) -> Vec<Advice> {
-    let mut found = match host.hypervisor {
-        Some(true) => guest_flags(host),
-        _ => microcode(host),
+    let mut found = match host.is_guest() {
+        true => guest_flags(host),
+        false => microcode(host),
     };
     let plain_ibrs = (host.last_word("spectre_v2")).filter(|word| cmdline::value(word) == "ibrs");
     if plain_ibrs.is_some()

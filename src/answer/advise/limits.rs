@@ -89,11 +89,13 @@ pub fn gaps(host: &HostState) -> Vec<String> {
         ),
         (
             !unknown.is_empty(),
-            match host.hypervisor {
-                Some(true) => {
+            match host.is_guest() {
+                true => {
                     format!("Only this guest's host knows whether it is safe from {unknown}.")
                 }
-                _ => format!("The kernel cannot tell whether this machine is safe from {unknown}."),
+                false => {
+                    format!("The kernel cannot tell whether this machine is safe from {unknown}.")
+                }
             },
         ),
     ];

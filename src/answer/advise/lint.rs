@@ -264,7 +264,7 @@ fn harmful(word: &Word) -> Option<Advice> {
         ("nopcid", "") if host.pti_active == Some(true) => Some(harm(
             "It makes PTI flush the TLB at every kernel entry, and protects nothing.",
         )),
-        ("dis_ucode_ldr", _) if host.hypervisor != Some(true) => Some(harm(
+        ("dis_ucode_ldr", _) if !host.is_guest() => Some(harm(
             "It keeps the kernel from loading newer microcode, which most mitigations need.",
         )),
         ("gather_data_sampling", "force") if host.says(&word.key, "AVX disabled") => Some(

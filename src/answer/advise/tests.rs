@@ -322,6 +322,9 @@ fn a_guest_is_told_which_flags_it_lacks() {
         line(&released(guest.clone(), "6.12.9"), "both"),
         "retbleed=stuff"
     );
+    let mut pasted = with(HostState::default(), &files);
+    pasted.cpu.arch = Some(Arch::X86);
+    assert!(texts(&pasted, Kind::Exposed).contains("`md-clear`"));
     let hybrid = x86("13th Gen Intel(R) Core(TM)", "invpcid serialize", &[]);
     assert!(texts(&hybrid, Kind::Free).contains("PCID"));
 }

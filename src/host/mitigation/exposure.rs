@@ -242,7 +242,7 @@ impl Exposure<'_> {
 
     /// The cause, in a few words.
     pub fn why(&self, host: &HostState) -> String {
-        let in_guest = host.hypervisor == Some(true);
+        let in_guest = host.is_guest();
         let why = match &self.cause {
             Cause::Words(words) => {
                 format!(

@@ -11,10 +11,10 @@ use crate::report::view::spans;
 /// In the picture's own units, in which it is 1000 wide.
 const LINE: usize = 20;
 const GAP: usize = 16;
-const PLOT: [f64; 2] = [520.0, 760.0];
+const PLOT: [f64; 2] = [480.0, 710.0];
 /// The characters that fit beside the plot.
 const TEXT_WIDTH: usize = 48;
-const LABEL_WIDTH: usize = 20;
+const LABEL_WIDTH: usize = 17;
 
 #[derive(Template)]
 #[template(path = "advice.html")]
@@ -96,7 +96,7 @@ impl Picture {
                     _ => format!("{} {}{}", row.saving, row.verdict, row.aside),
                 },
                 verdict: row.verdict,
-                point: row.point.map(x),
+                point: row.point.filter(|share| *share >= low).map(x),
                 span: row.ends.map(span),
             };
             let bars = Vec::from_iter(setting.rows.iter().enumerate().map(bar));

@@ -119,7 +119,8 @@ fn entry(alike: &[&Advice], unmeasured: bool) -> Entry {
     // Whoever weighs a change wants its price, and not that of a gap that has to close anyway.
     let worth_measuring = unmeasured && (is_optional || advice.kind > Kind::Lint);
     let measure = advice.measure.clone().filter(|_| worth_measuring);
-    let open_to = distinct(alike.iter().flat_map(|it| &it.open_to));
+    let mut open_to = distinct(alike.iter().flat_map(|it| &it.open_to));
+    open_to.sort_by_key(|who| **who == "guests");
     let open_to = field("open to", join(open_to, " and "), false);
     let more = [
         field(
@@ -155,10 +156,7 @@ fn steps(advisory: &Advisory) -> Option<Section> {
         ..Entry::default()
     };
     let (heading, title) = match advisory.cmdline.is_empty() {
-        true => (
-            "The command line needs no change",
-            "If you decide on one, such as",
-        ),
+        true => ("If you decide on a change", "Such as"),
         false => ("The advised line", "Its words"),
     };
     let words = words_of(&steps.change).into_iter().flatten().collect();
