@@ -46,6 +46,10 @@ pub fn myself(subcommand: &str) -> Result<Command> {
 /// its own loader, which is then the executable, and hides its arguments from ours.
 pub fn own_invocation() -> Result<(PathBuf, Vec<OsString>)> {
     let program = std::env::current_exe().cannot("find the spectax binary")?;
+    if !program.exists() {
+        let error = Error::failed("the spectax binary was replaced or removed while it ran");
+        return Err(error.hint("`spectax resume RESULTS` goes on with the new one"));
+    }
     let line = std::fs::read("/proc/self/cmdline").cannot("read /proc/self/cmdline")?;
     let line = line.strip_suffix(&[0]).unwrap_or(&line);
     let words = Vec::from_iter(line.split(|byte| *byte == 0).map(OsStr::from_bytes));
