@@ -10,18 +10,16 @@ import json
 import os
 import random
 import shlex
-import shutil
 import socket
 import statistics
 import subprocess
-import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench.common import ROOT, Json, binary, comparison, figure, kernel, output, scratch
+from bench.common import Json, binary, comparison, figure, output, scratch
 
 SHORT = "SPECTAX_BENCH_SHORT" in os.environ
 # An error of a quarter is allowed, or of one point where that is more.
@@ -32,17 +30,23 @@ UNIT_COSTS = ("-w", "quick", "-w", "working-set")
 REDIS = {"use": "redis", "keys": "10000", "rewrite": "64G"}
 SERVERS = {
     "redis": ("redis-server", REDIS),
+    "redis-benchmark": ("redis-server", {**REDIS, "client": "redis-benchmark"}),
     "redis-P32": ("redis-server", {**REDIS, "pipeline": "32"}),
     "nginx": ("nginx", {"use": "nginx"}),
+    "haproxy": ("haproxy", {"use": "haproxy"}),
+    "apache": ("apache2", {"use": "apache"}),
+    "postgresql": ("postgres", {"use": "postgresql"}),
 }
+# No constant of the model was chosen with these in view.
+UNSEEN = ("haproxy", "apache", "postgresql")
 SOURCE = """#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 int main(int count, char **words) { return puts(strchr(words[count - 1], atoi(*words))); }
 """
 
-# A change and the ends of its interval.
-Estimate = tuple[float, float, float]
+# A change, if there is a figure for it, and the ends of its interval.
+Estimate = tuple[float | None, float, float]
 # By the levels that were switched, and the workload.
 Estimates = dict[tuple[str, str], Estimate]
 
@@ -54,20 +58,22 @@ class Row:
     predicted: Estimate
     measured: Estimate
 
-    def error(self) -> float:
-        return abs(self.predicted[0] - self.measured[0]) / max(abs(self.measured[0]), SMALL_COST)
+    def error(self) -> float | None:
+        guess, truth = self.predicted[0], self.measured[0]
+        if guess is None or truth is None:
+            return None
+        return abs(guess - truth) / max(abs(truth), SMALL_COST)
 
     def overlaps(self) -> bool:
         return self.predicted[1] <= self.measured[2] and self.measured[1] <= self.predicted[2]
 
 
-def commands(folder: Path, emulated: bool) -> dict[str, list[str]]:
-    size = 1 if emulated else 3
-    compile_all = "; ".join([f"cc -O2 -c -o /dev/null {folder}/unit.c"] * size)
+def commands(folder: Path) -> dict[str, list[str]]:
+    (folder / "unit.c").write_text(SOURCE)
     return {
-        "dd": ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", f"count={20_000 * size**2}"],
-        "compile": ["sh", "-ec", compile_all],
-        "awk": ["awk", f"BEGIN {{ for (i = 0; i < {500_000 * size}; i++) sum += i }}"],
+        "dd": ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=180000"],
+        "compile": ["sh", "-ec", "; ".join([f"cc -O2 -c -o /dev/null {folder}/unit.c"] * 3)],
+        "awk": ["awk", "BEGIN { for (i = 0; i < 1500000; i++) sum += i }"],
     }
 
 
@@ -84,14 +90,9 @@ def switched(levels: Json) -> str:
     return ", ".join(f"{f}={level}" for f, level in levels.items() if level not in ("off", "0ns"))
 
 
-def workloads(folder: Path, emulated: bool) -> tuple[list[Json], list[Json]]:
-    """The servers and the commands. Short turns keep the machine's drift out of the pairs."""
-    (folder / "unit.c").write_text(SOURCE)
-    turn = "1s" if emulated else "250ms"
-    return (
-        [{"name": name, "time": turn, **options} for name, (_, options) in SERVERS.items()],
-        [{"name": name, "command": words} for name, words in commands(folder, emulated).items()],
-    )
+def workloads(servers: Iterable[str], programs: dict[str, list[str]]) -> list[Json]:
+    tables: list[Json] = [{"name": name, "time": "250ms", **SERVERS[name][1]} for name in servers]
+    return tables + [{"name": name, "command": words} for name, words in programs.items()]
 
 
 def experiment(folder: Path, head: str, tables: list[Json]) -> str:
@@ -138,125 +139,91 @@ def descendant(ancestor: int, program: str) -> int | None:
     return None
 
 
-def watch_server(folder: Path, name: str, seconds: int) -> str:
+def watch_server(folder: Path, name: str, seconds: int, *costs: str) -> Json:
     """`predict` on a server that the built-in workload keeps under its usual load."""
     program, options = SERVERS[name]
     settings = "".join(f",{key}={value}" for key, value in options.items() if key != "use")
-    workload = f"{options['use']}:time={1300 * seconds}ms{settings}"
-    run = ["env", f"XDG_STATE_HOME={folder}", binary(), "run", "-w", workload, "--rounds", "1"]
-    watch = [binary(), "predict", "costs.jsonl", "--format", "json", "--time", str(seconds)]
-    # A run that is sized by a count can end early.
-    for _ in range(3):
-        quiet = subprocess.DEVNULL
-        with subprocess.Popen(run, cwd=folder, stdout=quiet, stderr=quiet) as load:
-            while not (server := descendant(load.pid, program)):
-                if load.poll() is not None:
-                    raise SystemExit(f"{shlex.join(run)} started no {program}")
-                time.sleep(0.1)
-            time.sleep(seconds / 4)
+    workload = f"{options['use']}:method=sequential,time={4 * seconds}s{settings}"
+    run = ["env", f"XDG_STATE_HOME={folder}", binary(), "run", "-w", workload, "--rounds", "3"]
+    watch = [binary(), "predict", *costs, "--format", "json", "--time", str(seconds)]
+    quiet, complaint = subprocess.DEVNULL, f"there was no {program}"
+    with subprocess.Popen(run, cwd=folder, stdout=quiet, stderr=quiet) as load:
+        # A watch fails on a process that only sets the server up, and at the end of a round.
+        while load.poll() is None:
+            time.sleep(0.2)
+            if not (server := descendant(load.pid, program)):
+                continue
+            # Its start and its warm-up are other work.
+            time.sleep(2 * seconds)
             done = subprocess.run(
                 [*watch, "--pid", str(server)], cwd=folder, capture_output=True, text=True
             )
-            load.terminate()
-        if done.returncode == 0:
-            return done.stdout
-    raise SystemExit(f"could not watch {name}:\n{done.stderr}")
+            if done.returncode == 0:
+                load.terminate()
+                forecast: Json = json.loads(done.stdout)
+                return forecast
+            complaint = done.stderr
+    raise SystemExit(f"could not watch {shlex.join(run)}:\n{complaint}")
 
 
-def predicted(folder: Path, emulated: bool) -> Estimates:
-    texts = {name: watch_server(folder, name, 3 if SHORT else 6) for name in SERVERS}
-    for name, words in commands(folder, emulated).items():
-        # The measured runs are warm too.
-        output(*words)
-        texts[name] = spectax(folder, "predict", "costs.jsonl", "--format", "json", "--", *words)
-    for name, text in texts.items():
-        if "that read or write" in text:
-            raise SystemExit(f"not all of {name}'s system calls were counted: run this as root")
+def watch_command(folder: Path, words: list[str], *costs: str) -> Json:
+    # The measured runs are warm too.
+    output(*words)
+    forecast: Json = json.loads(spectax(folder, "predict", *costs, "--format=json", "--", *words))
+    return forecast
+
+
+def predicted(folder: Path) -> Estimates:
+    found = {name: watch_server(folder, name, 3, "costs.jsonl") for name in SERVERS}
+    for name, words in commands(folder).items():
+        found[name] = watch_command(folder, words, "costs.jsonl")
+    if "that read or write" in json.dumps(found):
+        raise SystemExit("not all system calls were counted: run this as root")
     return {
         (switched(prediction["levels"]), name): estimate(prediction)
-        for name, text in texts.items()
-        for prediction in json.loads(text)["predictions"]
+        for name, forecast in found.items()
+        for prediction in forecast["predictions"]
     }
 
 
-def publish(predictions: Estimates, measurements: Estimates) -> list[Row]:
-    def cell(figures: Estimate) -> str:
-        change, low, high = (100 * share for share in figures)
-        return f"{change:+.1f}% ({low:+.1f} … {high:+.1f})"
+def cell(figures: Estimate) -> str:
+    change, low, high = figures
+    ends = f"{100 * low:+.1f} … {100 * high:+.1f}"
+    return f"{ends}%" if change is None else f"{change:+.1%} ({ends})"
 
+
+def publish(predictions: Estimates, measurements: Estimates) -> None:
     rows = [Row(*key, found, measurements[key]) for key, found in predictions.items()]
     print("| change | workload | predicted (range) | measured (95%) | error | ranges meet |")
     print("|:--|:--|--:|--:|--:|:--|")
     for row in sorted(rows, key=lambda row: row.levels):
         cells = [row.levels, row.workload, cell(row.predicted), cell(row.measured)]
-        print(
-            "|", " | ".join([*cells, f"{row.error():.0%}", "yes" if row.overlaps() else "no"]), "|"
-        )
+        error = "" if row.error() is None else f"{row.error():.0%}"
+        print("|", " | ".join([*cells, error, "yes" if row.overlaps() else "no"]), "|")
     print(f"\nThe error is a share of the measured cost, or of {SMALL_COST:.0%} if that is more.")
-    return rows
+    for what, some in [("all", rows), ("unseen", [r for r in rows if r.workload in UNSEEN])]:
+        errors = [error for row in some if (error := row.error()) is not None]
+        figure(f"{what}: rows with a figure", f"{len(errors)} of {len(some)}")
+        if errors:
+            figure(f"{what}: median error", f"{statistics.median(errors):.0%}", "at most 25%")
+            figure(f"{what}: worst error", f"{max(errors):.0%}")
+        figure(f"{what}: ranges meet", f"{sum(row.overlaps() for row in some)} of {len(some)}")
 
 
-def median_error(rows: list[Row]) -> str:
-    return f"{statistics.median(row.error() for row in rows):.0%}"
+def measure_natively(folder: Path) -> Estimates:
+    """Also leaves the unit costs in `costs.jsonl`."""
+    head = 'variants = [{ entry-cost = "0ns" }, { entry-cost = "2000ns" }, { seccomp = "on" }]'
+    rounds = ("--rounds", "5" if SHORT else "25")
+    spectax(folder, "run", experiment(folder, head, []), *UNIT_COSTS, *rounds, "-o", "costs.jsonl")
+    everything = experiment(folder, head, workloads(SERVERS, commands(folder)))
+    spectax(folder, "run", everything, *rounds, "-o", "truth.jsonl")
+    return measured(folder, "truth.jsonl", ["entry-cost", "seccomp"])
 
 
 def native() -> None:
-    head = 'variants = [{ entry-cost = "0ns" }, { entry-cost = "2000ns" }, { seccomp = "on" }]'
     with scratch() as folder:
-        servers, programs = workloads(folder, emulated=False)
-        rounds = ("--rounds", "5" if SHORT else "25")
-        spectax(
-            folder, "run", experiment(folder, head, []), *UNIT_COSTS, *rounds, "-o", "costs.jsonl"
-        )
-        predictions = predicted(folder, emulated=False)
-        measurements: Estimates = {}
-        cpu = str(max(os.sched_getaffinity(0)))
-        for name, tables, flags in [
-            ("servers", servers, ["--budget", "330s"]),
-            ("commands", programs, ["--budget", "90s", "--pin", cpu]),
-        ]:
-            length = flags + ["--rounds", "3"] * SHORT
-            spectax(folder, "run", experiment(folder, head, tables), *length, "-o", name)
-            measurements |= measured(folder, name, ["entry-cost", "seccomp"])
-        rows = publish(predictions, measurements)
-    real = [row for row in rows if "entry-cost" not in row.levels]
-    figure("prediction, natively: median error", median_error(rows), "at most 25%")
-    figure("prediction, natively: median error without entry-cost", median_error(real))
-
-
-def guest() -> None:
-    vm = ("--vm", "--accel", "tcg", "--kernel", kernel())
-    with scratch() as folder:
-        servers, programs = workloads(folder, emulated=True)
-        # Boots are dear, so the unit costs share them with the six workloads.
-        tables = [*({"use": name} for name in UNIT_COSTS[1::2]), *servers, *programs]
-        everything = experiment(folder, '[[factor]]\nname = "pti"', tables)
-        length = ("--rounds", "2" if SHORT else "10")
-        spectax(folder, "run", everything, *vm, *length, "-o", "costs.jsonl")
-        rows = publish(predicted_in_guest(folder, vm), measured(folder, "costs.jsonl", ["pti"]))
-    figure("prediction, in the emulated guest: median error", median_error(rows))
-
-
-def predicted_in_guest(folder: Path, vm: tuple[str, ...]) -> Estimates:
-    """Runs this file in a guest without PTI, and takes what it prints as that command's metrics."""
-    # Guests boot without tracefs, to save time. This one needs it to count.
-    qemu = folder / "bin/qemu-system-x86_64"
-    qemu.parent.mkdir()
-    qemu.write_text(
-        f"#!{sys.executable}\nimport os, sys\nos.execv({shutil.which(qemu.name)!r}, "
-        "[word.replace('tracer_init_tracefs,', '') for word in sys.argv])\n"
-    )
-    qemu.chmod(0o755)
-    names = [*SERVERS, *commands(folder, emulated=True)]
-    metrics = [f"--metric={n}-{i}:s=<{n} {i} (\\S+)>" for n in names for i in range(3)]
-    settings = [f"PYTHONPATH={ROOT}", f"SPECTAX={binary()}", *["SPECTAX_BENCH_SHORT="] * SHORT]
-    inside = ["env", *settings, sys.executable, "-m", "bench.production", str(folder)]
-    run = ["run", *vm, "--vary", "pti=off", "--rounds", "1", "--format", "json", *metrics]
-    path = f"PATH={qemu.parent}:{os.environ['PATH']}"
-    private = f"XDG_STATE_HOME={folder}"
-    text = output("env", path, private, binary(), *run, "--", *inside, cwd=folder)
-    found = {row["metric"]: row["value"] for row in json.loads(text)["summaries"]}
-    return {("pti=on", n): (found[f"{n}-0"], found[f"{n}-1"], found[f"{n}-2"]) for n in names}
+        measurements = measure_natively(folder)
+        publish(predicted(folder), measurements)
 
 
 @contextlib.contextmanager
@@ -329,8 +296,4 @@ def fleet() -> None:
     figure("1,000 hosts' results and inspect files: time", f"{seconds:.2f} s", "under 5 s")
 
 
-PARTS = [native, guest, counting, fleet]
-
-if __name__ == "__main__":
-    for (_, workload_name), figures in predicted(Path(sys.argv[1]), emulated=True).items():
-        print(*(f"<{workload_name} {index} {share:f}>" for index, share in enumerate(figures)))
+PARTS = [native, counting, fleet]

@@ -6,6 +6,8 @@
 
 use std::num::NonZeroU64;
 
+use crate::host::mitigation::Sequence;
+
 /// The multiplier of Knuth's 64-bit congruential generator.
 pub const MULTIPLIER: u64 = 6_364_136_223_846_793_005;
 
@@ -163,9 +165,204 @@ mod portable {
 #[cfg(not(target_arch = "x86_64"))]
 use portable as loops;
 
+/// A loop of the code that the sequence replaces, and one of the sequence.
+pub type Replay = [fn(NonZeroU64); 2];
+
+pub use replays::{is_emulated, replay};
+
+#[cfg(not(target_arch = "x86_64"))]
+mod replays {
+    use super::{Replay, Sequence};
+
+    pub fn is_emulated() -> bool {
+        false
+    }
+
+    pub fn replay(_: Sequence) -> Option<Replay> {
+        None
+    }
+}
+
+/// Mitigations' own instructions, in loops that a program can time.
+#[cfg(target_arch = "x86_64")]
+mod replays {
+    use std::arch::asm;
+    use std::arch::x86_64::__cpuid;
+
+    use super::{NonZeroU64, Replay, Sequence};
+
+    /// QEMU signs the leaf that hypervisors sign.
+    pub fn is_emulated() -> bool {
+        __cpuid(0x4000_0000).ebx.to_le_bytes() == *b"TCGT"
+    }
+
+    pub fn replay(sequence: Sequence) -> Option<Replay> {
+        match sequence {
+            Sequence::ClearBuffers => Some([nothing, clear_buffers]),
+            Sequence::ClearHistory => Some([nothing, clear_history]),
+            // The others return to where no call came from.
+            _ if has_shadow_stack() => None,
+            Sequence::Retpoline => Some([indirect_call, retpoline]),
+            Sequence::SafeReturn => Some([indirect_call, safe_return]),
+        }
+    }
+
+    fn has_shadow_stack() -> bool {
+        let mut pointer = 0_u64;
+        // SAFETY: it writes only its operand, and without a shadow stack it does nothing on any CPU.
+        unsafe { asm!("rdsspq {}", inout(reg) pointer, options(nomem, nostack)) };
+        pointer != 0
+    }
+
+    fn nothing(steps: NonZeroU64) {
+        // SAFETY: it touches only the register that it declares.
+        unsafe {
+            asm!(
+                "2:",
+                "dec {steps}",
+                "jnz 2b",
+                steps = inout(reg) steps.get() => _,
+            );
+        }
+    }
+
+    /// Only the form with a memory operand clears, and the selector must be a writable one.
+    fn clear_buffers(steps: NonZeroU64) {
+        // SAFETY: the selector lies in a slot of the stack that it takes and gives back.
+        unsafe {
+            asm!(
+                "sub rsp, 8",
+                "mov word ptr [rsp], ss",
+                "2:",
+                "verw word ptr [rsp]",
+                "dec {steps}",
+                "jnz 2b",
+                "add rsp, 8",
+                steps = inout(reg) steps.get() => _,
+            );
+        }
+    }
+
+    /// Five nested calls with five rounds of jumps each.
+    fn clear_history(steps: NonZeroU64) {
+        // SAFETY: it touches only the registers that it declares, and leaves the stack as it was.
+        unsafe {
+            asm!(
+                "2:",
+                "mov {depth:e}, 5",
+                "call 3f",
+                "lfence",
+                "dec {steps}",
+                "jnz 2b",
+                "jmp 7f",
+                ".p2align 6",
+                "3:",
+                "call 4f",
+                "ret",
+                ".p2align 6",
+                "4:",
+                "mov {jumps:e}, 5",
+                "5:",
+                "jmp 6f",
+                "nop",
+                "6:",
+                "dec {jumps:e}",
+                "jnz 5b",
+                "dec {depth:e}",
+                "jnz 3b",
+                "ret",
+                "7:",
+                depth = out(reg) _,
+                jumps = out(reg) _,
+                steps = inout(reg) steps.get() => _,
+            );
+        }
+    }
+
+    fn indirect_call(steps: NonZeroU64) {
+        // SAFETY: it touches only the registers that it declares, and leaves the stack as it was.
+        unsafe {
+            asm!(
+                "lea {target}, [rip + 3f]",
+                "2:",
+                "call {target}",
+                "dec {steps}",
+                "jnz 2b",
+                "jmp 4f",
+                "3:",
+                "ret",
+                "4:",
+                target = out(reg) _,
+                steps = inout(reg) steps.get() => _,
+            );
+        }
+    }
+
+    fn retpoline(steps: NonZeroU64) {
+        // SAFETY: it touches only the registers that it declares, and leaves the stack as it was.
+        unsafe {
+            asm!(
+                "lea {target}, [rip + 6f]",
+                "2:",
+                "call 3f",
+                "dec {steps}",
+                "jnz 2b",
+                "jmp 7f",
+                "3:",
+                "call 5f",
+                "4:",
+                "pause",
+                "lfence",
+                "jmp 4b",
+                "5:",
+                "mov [rsp], {target}",
+                "ret",
+                "6:",
+                "ret",
+                "7:",
+                target = out(reg) _,
+                steps = inout(reg) steps.get() => _,
+            );
+        }
+    }
+
+    fn safe_return(steps: NonZeroU64) {
+        // SAFETY: it touches only the registers that it declares, and leaves the stack as it was.
+        unsafe {
+            asm!(
+                "2:",
+                "call 3f",
+                "dec {steps}",
+                "jnz 2b",
+                "jmp 5f",
+                "3:",
+                "call 4f",
+                "int3",
+                "4:",
+                "lea rsp, [rsp + 8]",
+                "ret",
+                "5:",
+                steps = inout(reg) steps.get() => _,
+            );
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    #[cfg(target_arch = "x86_64")]
+    fn the_sequences_come_back() {
+        use Sequence::*;
+        let all = [ClearBuffers, ClearHistory, Retpoline, SafeReturn];
+        let loops = Vec::from_iter(all.into_iter().filter_map(replay).flatten());
+        assert!(loops.len() >= 4);
+        for run in loops {
+            run(NonZeroU64::new(1000).unwrap());
+        }
+    }
 
     #[test]
     fn the_assembly_computes_what_the_portable_loops_do() {

@@ -56,6 +56,8 @@ pub enum Code {
     Observed,
     /// Not all could be counted or priced, so the truth may be higher.
     LowerBound,
+    /// A prediction gives bounds, and no figure.
+    Estimated,
     /// Nothing in a table said which way is better, so lower was taken.
     GuessedDirection,
     /// The change is no more than one invocation can differ from the next.

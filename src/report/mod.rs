@@ -18,6 +18,7 @@ pub mod list;
 mod markdown;
 mod notes;
 pub mod predict;
+pub mod predict_bounds;
 mod table;
 pub mod trend;
 mod view;

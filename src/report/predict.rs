@@ -11,15 +11,9 @@ use crate::report::figures::{cell, change, interval, rough, values};
 use crate::report::{Block, Line, View, coded};
 
 const UNCLEAR: &str = "unclear";
+const REBOOT: &str = "--allow-reboot";
 
 pub fn view(forecast: &Forecast, host: &HostState) -> View {
-    let [resident] = values([forecast.resident], &Unit::Bytes);
-    let watched = format!(
-        "Watched {} for {}: {} of a CPU, {resident} resident.",
-        subject(forecast),
-        about(Duration::try_from_secs_f64(forecast.seconds).unwrap_or_default()),
-        rough(forecast.cpus_used),
-    );
     let predictions = || forecast.predictions.iter();
     let sentences: Vec<String> = predictions().map(|p| sentences(forecast, p)).collect();
     View {
@@ -27,17 +21,32 @@ pub fn view(forecast: &Forecast, host: &HostState) -> View {
         date: None,
         hosts: vec![host.headline()],
         blocks: predictions().map(block).collect(),
-        notes: vec![watched],
+        notes: vec![watched(forecast)],
         warnings: forecast.warnings.iter().map(coded).collect(),
         conclusion: sentences.join(" "),
     }
 }
 
+pub(super) fn watched(forecast: &Forecast) -> String {
+    let [resident] = values([forecast.resident], &Unit::Bytes);
+    format!(
+        "Watched {} for {}: {} of a CPU, {resident} resident.",
+        subject(forecast),
+        about(Duration::try_from_secs_f64(forecast.seconds).unwrap_or_default()),
+        rough(forecast.cpus_used),
+    )
+}
+
 /// To follow the view. Each command is one line however long, so that it can be copied; the
 /// indent makes it code in Markdown.
 pub fn checks(forecast: &Forecast) -> String {
-    let line = |prediction: &Prediction| format!("    {}\n", printable(&prediction.check));
-    let commands: String = forecast.predictions.iter().map(line).collect();
+    let checks = forecast.predictions.iter().flat_map(|it| &it.check);
+    let commands: String = checks
+        .map(|line| format!("    {}\n", printable(line)))
+        .collect();
+    if commands.is_empty() {
+        return commands;
+    }
     let how = [
         (PLACEHOLDER, ", with a command that does this work and ends"),
         (
@@ -47,10 +56,17 @@ pub fn checks(forecast: &Forecast) -> String {
     ];
     let how = how.iter().filter(|(word, _)| commands.contains(word));
     let how: String = how.map(|(_, clause)| *clause).collect();
-    format!("\nTo measure it{how}:\n\n{commands}")
+    let is_bounds = |it: &Prediction| it.worth_measuring.is_some();
+    let spared = match forecast.predictions.iter().any(is_bounds) && commands.contains(REBOOT) {
+        true => format!(
+            "\nThat reboots this machine. With --vm in place of {REBOOT}, it boots guests.\n"
+        ),
+        false => String::new(),
+    };
+    format!("\nTo measure it{how}:\n\n{commands}{spared}")
 }
 
-fn subject(forecast: &Forecast) -> &str {
+pub(super) fn subject(forecast: &Forecast) -> &str {
     forecast.program.as_deref().unwrap_or("the system")
 }
 
@@ -60,14 +76,15 @@ fn block(prediction: &Prediction) -> Block {
         cells: cells.into(),
         ..Line::default()
     };
-    // Without a figure, a range is the noise of the unit costs.
-    let range = |ends: Option<[f64; 2]>| cell(prediction.change.and(ends), interval);
+    // Otherwise a range is the noise of the unit costs.
+    let has_range = prediction.change.is_some() || prediction.warnings.contains(&Code::Estimated);
+    let range = |ends: Option<[f64; 2]>| cell(ends.filter(|_| has_range), interval);
     let part = |part: &Part| {
         let figure = |value: Option<f64>, unit| cell(value, |v| values([v], &unit).concat());
         let share = match (part.rate, part.cost) {
             (None, _) => String::new(),
             (_, None) => UNCLEAR.to_owned(),
-            _ => change(part.change),
+            _ => cell(part.change, change),
         };
         let cost = figure(part.cost, Unit::Seconds).replace('-', "−");
         let rate = figure(part.rate, Unit::PerSecond);
@@ -79,13 +96,16 @@ fn block(prediction: &Prediction) -> Block {
     let total = [
         String::new(),
         String::new(),
-        prediction.change.map_or(UNCLEAR.to_owned(), change),
+        match has_range {
+            true => cell(prediction.change, change),
+            false => UNCLEAR.to_owned(),
+        },
         range(prediction.interval),
     ];
     let lines = prediction
         .parts
         .iter()
-        .filter(|part| part.rate.is_some() || prediction.change.is_some())
+        .filter(|part| part.rate.is_some() || has_range)
         .map(part)
         .chain([line("in all", total)]);
     let columns = ["rate", "added to each", "CPU time", "range"];
@@ -93,7 +113,7 @@ fn block(prediction: &Prediction) -> Block {
     Block::new(title, "source", &columns, lines.collect())
 }
 
-fn label(source: Source) -> &'static str {
+pub(super) fn label(source: Source) -> &'static str {
     match source {
         Source::Syscalls => "system calls",
         Source::ContextSwitches => "context switches",
@@ -102,6 +122,7 @@ fn label(source: Source) -> &'static str {
         Source::ColdCaches => "cold caches, at most",
         Source::WorkingSet => "TLB refills, at most",
         Source::Batching => "batching when slowed",
+        Source::KernelTime => "kernel time",
     }
 }
 
@@ -111,37 +132,28 @@ fn sentences(forecast: &Forecast, prediction: &Prediction) -> String {
         .filter(|code| prediction.warnings.contains(code));
     let marks: String = marks.map(|code| format!(" ({})", code.name())).collect();
     let (name, subject, cpu) = (&prediction.names[1], subject(forecast), &prediction.cpu);
-    let (Some(by), Some(cpu_after)) = (prediction.change, cpu.after) else {
-        return format!(
-            "The unit costs cannot tell what {name}{marks} does to the CPU time of {subject}. \
-             Measure them again, with more rounds."
-        );
+    let bound = match prediction.lower_bound {
+        true => ", as a lower bound",
+        false => "",
     };
-    let bound = if prediction.lower_bound {
-        ", as a lower bound"
-    } else {
-        ""
+    let cost = match (prediction.change, prediction.interval) {
+        (Some(by), ends) => change(by) + &cell(ends, |ends| format!(" ({})", interval(ends))),
+        (None, Some(ends)) if prediction.warnings.contains(&Code::Estimated) => interval(ends),
+        _ => {
+            return format!(
+                "The unit costs cannot tell what {name}{marks} does to the CPU time of {subject}. \
+                 Measure them again, with more rounds."
+            );
+        }
     };
-    let range = cell(prediction.interval, |ends| format!(" ({})", interval(ends)));
-    let cost = change(by) + &range + bound;
-    let whole = forecast.program.as_ref().map_or("all CPUs", |_| "a CPU");
-    let (before, after) = (rough(cpu.before), rough(cpu_after));
-    let range = |[low, high]: [f64; 2]| format!(" ({} … {})", rough(low), rough(high));
-    let range = cell(cpu.interval, range);
-    let mut effect = if prediction.already_paid {
-        format!(
-            "{name}{marks} is in force already, and changed the CPU time of {subject} by {cost}. Without it, {after} of {whole} would be {before}."
-        )
-    } else {
-        format!(
-            "{name}{marks} would change the CPU time of {subject} by {cost}. For the same work, {before} of {whole} becomes {after}{range}."
-        )
+    let does = match prediction.already_paid {
+        true => "is in force already, and changed",
+        false => "would change",
     };
-    // More than one CPU may be at hand for a process that uses more than one already.
-    if cpu_after > 1.0 && cpu.before < 1.05 && !prediction.already_paid {
-        let lost = rough(1.0 - cpu.before.max(1.0) / cpu_after);
-        effect += &format!(" With no more than {whole}, it would do {lost} less work.");
-    }
+    let effect = format!(
+        "{name}{marks} {does} the CPU time of {subject} by {cost}{bound}.{}",
+        use_of_cpu(forecast, prediction)
+    );
     let Some(limit) = forecast.limit else {
         return effect;
     };
@@ -156,4 +168,30 @@ fn sentences(forecast: &Forecast, prediction: &Prediction) -> String {
         },
     };
     format!("{effect} {}", verdict.replace("{}", &rough(limit)))
+}
+
+/// From a share of a CPU without the change to one with it.
+fn use_of_cpu(forecast: &Forecast, prediction: &Prediction) -> String {
+    let cpu = &prediction.cpu;
+    let whole = forecast.program.as_ref().map_or("all CPUs", |_| "a CPU");
+    let before = rough(cpu.before);
+    let range = |[low, high]: [f64; 2]| format!("{} … {}", rough(low), rough(high));
+    let becomes = |after| format!(" For the same work, {before} of {whole} becomes {after}.");
+    let Some(after) = cpu.after else {
+        return cell(cpu.interval, |ends| becomes(range(ends)));
+    };
+    if prediction.already_paid {
+        return format!(
+            " Without it, {} of {whole} would be {before}.",
+            rough(after)
+        );
+    }
+    let mut text =
+        becomes(rough(after) + &cell(cpu.interval, |ends| format!(" ({})", range(ends))));
+    // More than one CPU may be at hand for a process that uses more than one already.
+    if after > 1.0 && cpu.before < 1.05 {
+        let lost = rough(1.0 - cpu.before.max(1.0) / after);
+        text += &format!(" With no more than {whole}, it would do {lost} less work.");
+    }
+    text
 }

@@ -257,6 +257,60 @@ fn the_settings_that_it_names_let_a_user_count() {
     Ran::from(run.output().unwrap()).exits(0);
 }
 
+/// The ends of the one prediction, which has no figure.
+fn bounds(forecast: &Value) -> [f64; 2] {
+    let prediction = &forecast["predictions"][0];
+    assert!(prediction["change"].is_null() && prediction["unbounded"].is_array());
+    assert!(warning(forecast, "estimated").is_some(), "{forecast:#}");
+    let [low, high] = [0, 1].map(|end| number(&prediction["interval"][end]));
+    assert!(0.0 <= low && low <= high, "{forecast:#}");
+    [low, high]
+}
+
+#[test]
+fn without_results_bounds_tell_computing_from_calling() {
+    let sandbox = Sandbox::new();
+    let computing = Running::start("echo; exec awk 'BEGIN { for (;;) sum += i++ }'");
+    let watch = format!("predict --pid {} --time 2s", computing.0.id());
+    let computing = sandbox.run(&format!("{watch} --format json"));
+    let copy = "predict --format json -- dd if=/dev/zero of=/dev/null bs=1 count=200K";
+    let copying = unprivileged(&sandbox, copy).fits("predict");
+    let [little, much] = [&computing.fits("predict"), &copying].map(|it| bounds(it)[1]);
+    if much == 0.0 {
+        return assert!(
+            warning(&copying, "estimated")
+                .unwrap()
+                .contains("No mitigation")
+        );
+    }
+    assert!(little < 0.3 && much > 0.5, "{little} {much}");
+    let prediction = &copying["predictions"][0];
+    assert_eq!(prediction["worth_measuring"], true);
+    let check = prediction["check"].as_str().unwrap();
+    let (flags, work) = check.split_once(" --allow-reboot ").unwrap();
+    assert_eq!(flags, "spectax run --vary mitigations");
+    let planned = in_guest(&format!("--vary mitigations --dry-run {work}"));
+    sandbox.run(&planned).exits(0);
+    let system = sandbox.run("predict --system --time 500ms").exits(0);
+    system.prints("[estimated]").prints("YOUR-BENCHMARK");
+}
+
+#[test]
+fn in_a_guest_the_bounds_follow_the_mitigations() {
+    let sandbox = Sandbox::new();
+    let script = r#"
+        "$1" predict -- dd if=/dev/zero of=/dev/null bs=1 count=3000 | tr '\n' ' ' >said
+        case $(cat /proc/cmdline) in
+            *mitigations=off*) words='pays nothing.*turning' ;;
+            *) words='under.*pti.*(emulated).*is.worth.the.reboots' ;;
+        esac
+        grep "$words.*--vary mitigations --vm -- dd" said || { cat said >&2; exit 1; }"#;
+    sandbox.write("inside.sh", script);
+    let program = env!("CARGO_BIN_EXE_spectax");
+    let run = format!("--vary mitigations --rounds 1 --warmup 0 -- sh -e inside.sh '{program}'");
+    sandbox.run(&in_guest(&run)).exits(0);
+}
+
 #[test]
 fn says_what_is_wrong_with_the_subject() {
     let sandbox = priced();

@@ -14,6 +14,8 @@ pub struct Counts {
     pub system: f64,
     pub softirq: f64,
     pub steal: f64,
+    /// The part of `user` in which guests ran.
+    pub guest: f64,
     /// System calls that read or write: the only ones that `/proc` counts.
     pub transfers: f64,
     pub switches: f64,
@@ -31,6 +33,7 @@ impl Counts {
             system: join(self.system, other.system),
             softirq: join(self.softirq, other.softirq),
             steal: join(self.steal, other.steal),
+            guest: join(self.guest, other.guest),
             transfers: join(self.transfers, other.transfers),
             switches: join(self.switches, other.switches),
             waits: join(self.waits, other.waits),
@@ -75,6 +78,8 @@ pub struct Usage {
     pub ended: bool,
     /// Bytes.
     pub resident: f64,
+    /// The bytes of those that it may be using: a page that never faulted was only mapped.
+    pub touched: f64,
     /// It runs under a seccomp filter.
     pub filtered: bool,
 }
@@ -100,6 +105,7 @@ impl MachineCounts {
                 system: all.system + all.irq,
                 softirq: all.softirq,
                 steal: all.steal,
+                guest: all.guest,
                 switches: stat.count("ctxt"),
                 faults: field(&memory, "pgfault "),
                 interrupts: stat.count("intr"),

@@ -31,11 +31,13 @@ impl Member {
             own: Counts {
                 cpu: stat.exact_cpu(),
                 system: stat.own.system,
+                guest: stat.guest,
                 faults: stat.own.faults,
                 ..Counts::default()
             },
             reaped: Counts {
                 cpu: stat.reaped.cpu(),
+                system: stat.reaped.system,
                 faults: stat.reaped.faults,
                 ..Counts::default()
             },
@@ -65,6 +67,7 @@ impl Member {
         Self {
             reaped: Counts {
                 cpu: spent.cpu(),
+                system: spent.system,
                 switches: (usage.ru_nvcsw + usage.ru_nivcsw) as f64,
                 waits: usage.ru_nvcsw as f64,
                 faults: spent.faults,
@@ -121,6 +124,12 @@ impl Family {
 
     pub fn resident(&self) -> f64 {
         self.members.values().map(|member| member.resident).sum()
+    }
+
+    /// Bytes.
+    pub fn touched(&self) -> f64 {
+        let faults = |member: &Member| member.own.faults + member.reaped.faults;
+        bytes(self.members.values().map(faults).sum()).min(self.resident())
     }
 
     /// Quick enough to be read together with a counter.

@@ -4,9 +4,11 @@
 //! few or come in bursts, which windows would miss. For a steady stream it is open in short windows,
 //! and all else is read from `/proc` in the quiet stretches between them.
 
+mod bearers;
 mod counts;
 mod family;
 mod perf;
+mod probe;
 mod tally;
 mod watched;
 
@@ -14,6 +16,7 @@ use std::time::{Duration, Instant};
 
 pub use counts::{Counts, Usage};
 pub use perf::{Counters, Tracepoint};
+pub use probe::Probe;
 pub use watched::Counted;
 
 use crate::error::{Error, Result};

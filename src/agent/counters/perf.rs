@@ -1,7 +1,6 @@
 //! The tracepoint that every system call passes. Errors are reasons to fall back on `/proc`.
 
 use std::io::{self, ErrorKind};
-use std::time::Instant;
 
 use perf_event::events::{self, Software};
 use perf_event::{Builder, Counter};
@@ -9,6 +8,7 @@ use rustix::mount::{MountFlags, MountPropagationFlags, mount, mount_change};
 use rustix::thread::{UnshareFlags, unshare_unsafe};
 
 use super::counts::text;
+use super::probe::null_call;
 use super::tally::Window;
 
 const TRACEFS: &str = "/sys/kernel/tracing";
@@ -143,16 +143,4 @@ fn id_in_own_mount() -> io::Result<u64> {
         id_in(TRACEFS)
     })?;
     mounted.join().map_err(|_| ErrorKind::Other)?
-}
-
-/// Seconds for a call: the median of batches too short for most to be disturbed.
-fn null_call() -> f64 {
-    const CALLS: u32 = 50;
-    crate::estimate::median((0..80).map(|_| {
-        let start = Instant::now();
-        for _ in 0..CALLS {
-            std::hint::black_box(std::os::unix::process::parent_id());
-        }
-        start.elapsed().as_secs_f64() / f64::from(CALLS)
-    }))
 }

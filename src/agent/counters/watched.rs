@@ -114,7 +114,12 @@ impl Watched {
             WatchedKind::System { traced: false } => Family::everyone(),
             WatchedKind::Command { .. } => Family::below_me(),
         };
-        CountsAt::new(family, self.is_system())
+        let now = CountsAt::new(family, self.is_system())?;
+        self.known.touched = self.known.touched.max(match self.is_system() {
+            true => now.machine.resident,
+            false => now.family.touched(),
+        });
+        Ok(now)
     }
 
     pub fn is_over(&mut self, end: Instant) -> Result<bool> {
@@ -168,6 +173,7 @@ impl Watched {
             ended: self.has_ended().is_ok_and(|ended| ended),
             program: self.known.program,
             cpus: self.known.cpus,
+            touched: self.known.touched,
             filtered: self.known.filtered,
             ..counted
         }

@@ -25,6 +25,8 @@ pub struct Stat {
     /// Of the children that it has waited for.
     pub reaped: Spent,
     pub resident_pages: f64,
+    /// The part of its user time in which it ran a guest.
+    pub guest: f64,
 }
 
 /// The kernel splits the time by sampling, at each timer tick.
@@ -70,6 +72,7 @@ impl Stat {
             own: spent([10, 12], 14, 15),
             reaped: spent([11, 13], 16, 17),
             resident_pages: field(24),
+            guest: tick_seconds(field(43)),
         })
     }
 

@@ -15,6 +15,8 @@ pub struct CpuTimes {
     pub irq: f64,
     pub softirq: f64,
     pub steal: f64,
+    /// A part of `user`.
+    pub guest: f64,
 }
 
 impl CpuTimes {
@@ -29,6 +31,7 @@ impl CpuTimes {
             irq: next(),
             softirq: next(),
             steal: next(),
+            guest: next() + next(),
         }
     }
 

@@ -3,6 +3,7 @@
 use indexmap::IndexSet;
 
 use super::costs::{Costs, PRICED, Prices};
+use super::model::batches;
 use crate::agent::counters::Usage;
 use crate::agent::factor;
 use crate::answer::analysis::Caveat;
@@ -139,6 +140,19 @@ pub fn gaps(costs: &Costs) -> Vec<Caveat> {
     gaps.into_iter()
         .map(|message| Caveat::new(Code::LowerBound, message))
         .collect()
+}
+
+/// Why rates times costs gives no figure for this work, but only a range.
+pub fn misfit(costs: &Costs, usage: &Usage) -> Option<Caveat> {
+    let why = if costs.warnings.contains(&Code::Emulated) {
+        "Emulated unit costs give no figure for a real program, which can pay five times as much."
+    } else if batches(usage) {
+        "This work often waits for more. Slowed down, it may do more at each wake-up and so enter \
+         the kernel less, which its present rates cannot show. So there is no single figure."
+    } else {
+        return None;
+    };
+    Some(Caveat::new(Code::Estimated, why))
 }
 
 pub fn unseen() -> Caveat {

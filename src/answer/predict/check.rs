@@ -5,11 +5,11 @@ use indexmap::IndexSet;
 use super::costs::Costs;
 use super::situation::Situation;
 use crate::agent::factor::Kind;
-use crate::host::mitigation::BootKind;
+use crate::host::mitigation::{ALL_MITIGATIONS, BootKind};
 use crate::record::{Code, Levels};
 
 /// Programs, and the built-in workload that runs each.
-const SERVERS: [(&str, &str); 8] = [
+const SERVERS: [(&str, &str); 9] = [
     ("redis-server", "redis"),
     ("valkey-server", "redis"),
     ("nginx", "nginx"),
@@ -18,6 +18,7 @@ const SERVERS: [(&str, &str); 8] = [
     ("httpd", "apache"),
     ("mariadbd", "mariadb"),
     ("mysqld", "mariadb"),
+    ("postgres", "postgresql"),
 ];
 
 /// Stands where only the user knows what to run.
@@ -38,6 +39,18 @@ pub fn command(costs: &Costs, situation: &Situation) -> String {
         }
         None => words.extend(["-o", EACH_SIDE].map(String::from)),
     }
+    run_line(words, situation)
+}
+
+/// For all mitigations at once. An emulated machine is a guest, which only its host can boot.
+pub fn of_mitigations(situation: &Situation, emulated: bool) -> String {
+    let consent = if emulated { "--vm" } else { "--allow-reboot" };
+    let flags = ["--vary", ALL_MITIGATIONS, consent];
+    run_line(flags.map(String::from).into(), situation)
+}
+
+/// `words`, and then the subject's work.
+fn run_line(mut words: Vec<String>, situation: &Situation) -> String {
     let program = situation.usage.program.as_deref();
     // `run` would wait for ever on a command that had to be ended.
     let command = Some(situation.command).filter(|_| situation.usage.ended);

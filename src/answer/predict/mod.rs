@@ -1,98 +1,37 @@
-//! Rates of kernel entries times their measured costs: the CPU time that a change would add. No I/O.
+//! Rates of kernel entries times their measured costs: the CPU time that a change would add. Without
+//! such costs, bounds on what the running mitigations add. No I/O.
 
+mod bounds;
 mod caveats;
 mod check;
 mod costs;
+mod forecast;
 mod model;
 mod range;
 mod situation;
 mod source;
+mod unmeasured;
 
 #[cfg(test)]
 mod tests;
 
-use schemars::JsonSchema;
-use serde::Serialize;
-
 pub use check::{EACH_SIDE, PLACEHOLDER};
 pub use costs::Prices;
+pub use forecast::{Forecast, Prediction};
 pub use model::Part;
 pub use situation::Situation;
 pub use source::Source;
+pub use unmeasured::{WORTH_MEASURING, estimate};
 
-use crate::answer::analysis::Caveat;
-use crate::error::{Error, Result};
-use crate::record::{Code, Levels};
+use crate::error::Result;
+use crate::record::Code;
 use costs::{Costs, MARGIN};
+use forecast::CpuShares;
 use range::Range;
-
-/// Under this share of one CPU, a process's few calls are its housekeeping.
-const IDLE: f64 = 0.005;
-/// Under this many CPU seconds, a command's figures are those of starting it.
-const BRIEF: f64 = 0.005;
-
-/// What `spectax predict` prints with `--format json`.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Forecast {
-    schema: u32,
-    /// Null for the system.
-    pub program: Option<String>,
-    pub seconds: f64,
-    pub rates: Rates,
-    /// CPU seconds in a second.
-    pub cpus_used: f64,
-    /// Bytes.
-    pub resident: f64,
-    pub limit: Option<f64>,
-    pub predictions: Vec<Prediction>,
-    pub warnings: Vec<Caveat>,
-}
-
-/// In a second.
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Rates {
-    syscalls: f64,
-    context_switches: f64,
-    page_faults: f64,
-    interrupts: f64,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Prediction {
-    pub levels: Levels,
-    pub baseline: Levels,
-    /// Of CPU time, for the same work. Null where the unit costs cannot tell a gain from a loss.
-    pub change: Option<f64>,
-    /// Null if the unit costs have none.
-    pub interval: Option<[f64; 2]>,
-    /// The cost may lie above the interval.
-    pub lower_bound: bool,
-    /// The subject runs under `levels` now, so the cost is part of what was watched.
-    pub already_paid: bool,
-    pub cpu: CpuShares,
-    /// Null without a limit, or if the figures allow either answer.
-    pub over_limit: Option<bool>,
-    pub parts: Vec<Part>,
-    /// The command that would measure it.
-    pub check: String,
-    pub warnings: Vec<Code>,
-    #[serde(skip)]
-    pub names: [String; 2],
-}
-
-/// Shares of one CPU, or for the system of all of them.
-#[derive(Debug, Serialize, JsonSchema)]
-#[schemars(rename = "Cpu")]
-pub struct CpuShares {
-    pub before: f64,
-    /// Null without a `change`.
-    pub after: Option<f64>,
-    pub interval: Option<[f64; 2]>,
-}
 
 pub fn predict(prices: &Prices, situation: &Situation) -> Result<Forecast> {
     let usage = situation.usage;
-    refuse_idle(situation)?;
+    situation.refuse_idle()?;
     let mut warnings = caveats::carried(prices);
     warnings.extend(caveats::other_machine(prices, situation.host));
     warnings.extend(caveats::partial_count(usage));
@@ -102,12 +41,14 @@ pub fn predict(prices: &Prices, situation: &Situation) -> Result<Forecast> {
         let gaps = caveats::gaps(costs);
         let lower_bound = usage.partial.is_some() || usage.bursts || !gaps.is_empty();
         let already_paid = costs.is_in_force(situation);
-        let bill = model::bill(costs, usage, already_paid);
-        let scale = usage.program.as_ref().map_or(usage.cpus as f64, |_| 1.0);
+        let mut bill = model::bill(costs, usage, already_paid);
+        let scale = situation.scale();
         let after = bill
             .change
             .map(|change| bill.before * (1.0 + change) / scale);
-        let is_told = is_told(costs, bill.change);
+        let is_clear = is_clear(costs, bill.change);
+        let misfit = caveats::misfit(costs, usage).filter(|_| is_clear && !is_small(bill.change));
+        let is_told = is_clear && misfit.is_none();
         let over_limit = situation.limit.and_then(|limit| match after {
             _ if already_paid => Some(after.mid > limit),
             _ if !costs.repeated => None,
@@ -116,7 +57,12 @@ pub fn predict(prices: &Prices, situation: &Situation) -> Result<Forecast> {
         });
         let mut codes = costs.warnings.clone();
         codes.extend(lower_bound.then_some(Code::LowerBound));
-        warnings.extend(gaps.into_iter().filter(|_| is_told));
+        if let Some(misfit) = misfit {
+            codes.push(misfit.code);
+            warnings.insert(misfit);
+            bill.parts.iter_mut().for_each(|part| part.change = None);
+        }
+        warnings.extend(gaps.into_iter().filter(|_| is_clear));
         warnings.extend(caveats::unproven(costs));
         predictions.push(Prediction {
             levels: costs.levels[1].clone(),
@@ -132,55 +78,24 @@ pub fn predict(prices: &Prices, situation: &Situation) -> Result<Forecast> {
             },
             over_limit,
             parts: bill.parts,
-            check: check::command(costs, situation),
+            unbounded: Vec::new(),
+            worth_measuring: None,
+            check: Some(check::command(costs, situation)),
             warnings: codes,
             names: costs.names.clone(),
         });
     }
     warnings.insert(caveats::unseen());
-    Ok(Forecast {
-        schema: 1,
-        program: usage.program.clone(),
-        seconds: usage.seconds,
-        rates: Rates {
-            syscalls: usage.syscalls,
-            context_switches: usage.per_second.switches,
-            page_faults: usage.per_second.faults,
-            interrupts: usage.per_second.interrupts,
-        },
-        cpus_used: usage.per_second.cpu,
-        resident: usage.resident,
-        limit: situation.limit,
-        predictions,
-        warnings: warnings.into_iter().collect(),
-    })
+    Ok(Forecast::new(situation, predictions, warnings))
 }
 
 /// Whether the unit costs support a figure: they show its sign, or that it is too small to matter.
-fn is_told(costs: &Costs, change: Range) -> bool {
+fn is_clear(costs: &Costs, change: Range) -> bool {
     let has_sign = change.low > 0.0 || change.high < 0.0;
-    let is_small = costs.repeated && change.ends().iter().all(|end| end.abs() <= MARGIN);
+    let is_small = costs.repeated && is_small(change);
     is_small || (has_sign && (costs.repeated || !costs.unproven.contains(&Source::Syscalls)))
 }
 
-fn refuse_idle(Situation { usage, command, .. }: &Situation) -> Result<()> {
-    let (name, cpu) = (
-        usage.program.as_deref().unwrap_or("the system"),
-        usage.per_second.cpu,
-    );
-    if cpu < IDLE {
-        let message = format!(
-            "{name} was idle: it used {:.2}% of a CPU, which says nothing of its work",
-            cpu * 100.0
-        );
-        Err(Error::usage(message).hint("watch it under its real load, or for longer with --time"))
-    } else if !command.is_empty() && cpu * usage.seconds < BRIEF {
-        let message = format!(
-            "{name} used under {} ms of CPU time, too little to count",
-            BRIEF * 1e3
-        );
-        Err(Error::usage(message).hint("give it more work, or measure it with `spectax run`"))
-    } else {
-        Ok(())
-    }
+fn is_small(change: Range) -> bool {
+    change.ends().iter().all(|end| end.abs() <= MARGIN)
 }

@@ -9,9 +9,11 @@ use super::source::Source;
 use crate::agent::counters::Usage;
 
 /// A subject that sleeps this often for each second of CPU time waits for its work.
-const EVENT_LOOP_WAITS: f64 = 200.0;
+const EVENT_LOOP_WAITS: f64 = 1000.0;
+/// With more calls than this for each sleep, it does all that it can at a wake-up already.
+const LONGEST_BATCH: f64 = 500.0;
 /// Slowed down, it finds more work at each wake-up, and may pay as little as this share.
-const BATCHED: f64 = 0.25;
+pub const BATCHED: f64 = 0.25;
 /// A machine that is busier than this has no idle time to batch in.
 const SATURATED: f64 = 0.95;
 /// The most of its CPU time that a subject is taken to pay already.
@@ -24,8 +26,9 @@ pub struct Part {
     pub rate: Option<f64>,
     /// Seconds added to each. Null where the unit cost is unclear, which then only widens the range.
     pub cost: Option<f64>,
-    /// Its part of the prediction's `change`, and of that one's `interval`.
-    pub change: f64,
+    /// Its part of the prediction's `change`, and of that one's `interval`. The first is null with
+    /// the warning `estimated`.
+    pub change: Option<f64>,
     pub interval: Option<[f64; 2]>,
 }
 
@@ -91,7 +94,7 @@ pub fn bill(costs: &Costs, usage: &Usage, already_paid: bool) -> Charges {
         cost: priced
             .map(|(_, cost)| cost)
             .filter(|_| !costs.unproven.contains(&source)),
-        change: added.mid / before,
+        change: Some(added.mid / before),
         interval: costs.repeated.then(|| added.times(1.0 / before).ends()),
     };
     Charges {
@@ -135,10 +138,16 @@ fn refills(costs: &Costs, usage: &Usage) -> Option<f64> {
 
 /// The most CPU time a second that a subject with idle time could save, as a negative number.
 fn batching(entries: Range, usage: &Usage) -> Option<f64> {
+    (batches(usage) && entries.low > 0.0).then_some((BATCHED - 1.0) * entries.low)
+}
+
+/// Whether it often waits for work, so that slowing it changes how much it finds at a wake-up.
+pub fn batches(usage: &Usage) -> bool {
     let rates = usage.per_second;
-    let batches = match usage.program {
-        Some(_) => rates.waits > EVENT_LOOP_WAITS * rates.cpu,
-        None => rates.cpu < SATURATED * usage.cpus as f64,
+    let waits = match usage.program {
+        Some(_) => rates.waits,
+        None if rates.cpu < SATURATED * usage.cpus as f64 => rates.switches / 2.0,
+        None => 0.0,
     };
-    (batches && entries.low > 0.0).then_some((BATCHED - 1.0) * entries.low)
+    waits > EVENT_LOOP_WAITS * rates.cpu && waits * LONGEST_BATCH > usage.syscalls
 }

@@ -16,4 +16,6 @@ pub enum Source {
     WorkingSet,
     /// It only lowers the lower end.
     Batching,
+    /// All of it, as the most that mitigations add to the kernel's own work.
+    KernelTime,
 }

@@ -82,7 +82,7 @@ fn rates_times_costs_give_a_lower_bound() {
     near(found.cpu.after.unwrap(), 0.524);
     assert_eq!((found.lower_bound, found.over_limit), (true, None));
     assert_eq!(
-        found.check,
+        found.check.unwrap(),
         "spectax run --vary pti=off,on --allow-reboot -w redis"
     );
     assert_eq!(
@@ -123,13 +123,23 @@ fn cold_caches_allow_as_much_again_but_no_more_than_the_work_between_entries() {
 }
 
 #[test]
-fn an_event_loop_with_idle_time_reaches_lower() {
+fn an_event_loop_with_idle_time_reaches_lower_and_gets_no_figure() {
     let mut waiting = server();
     waiting.per_second.waits = 10_000.0;
     let [busy, waiting] =
         [server(), waiting].map(|usage| first(&quick(), &usage, State::Vulnerable, 0.8));
     near(busy.interval.unwrap()[0], 0.048);
-    assert!(waiting.interval.unwrap()[0] < 0.024 && waiting.change == busy.change);
+    assert!(waiting.interval.unwrap()[0] < 0.024 && waiting.change.is_none());
+    assert!(busy.change.is_some() && waiting.warnings.contains(&Code::Estimated));
+}
+
+#[test]
+fn emulated_costs_give_a_range_and_no_figure() {
+    let mut data = micro();
+    data.warnings.push(Warning::new(Code::Emulated, "as asked"));
+    let found = first(&data, &server(), State::Vulnerable, 0.8);
+    assert_eq!((found.change, found.cpu.after), (None, None));
+    assert!(found.interval.is_some() && found.lower_bound);
 }
 
 #[test]
@@ -146,13 +156,8 @@ fn the_system_is_measured_against_all_its_cpus() {
         program: None,
         ..server()
     };
-    near(
-        first(&quick(), &system, State::Vulnerable, 0.8)
-            .cpu
-            .after
-            .unwrap(),
-        0.131,
-    );
+    let found = first(&quick(), &system, State::Vulnerable, 0.8);
+    near(found.cpu.interval.unwrap()[1], 0.137);
 }
 
 #[test]
@@ -198,7 +203,7 @@ fn calls_that_do_work_raise_the_cost_above_a_null_calls() {
         .parts
         .remove(0);
     let [low, high] = calls.interval.unwrap();
-    near(calls.change, 0.08);
+    near(calls.change.unwrap(), 0.08);
     near(low, 0.04);
     near(high, 0.12);
 }
@@ -264,6 +269,9 @@ fn the_check_asks_only_for_what_run_can_do() {
         let mut data = dataset(Design::Matrix, &variants);
         add(&mut data, timed("syscall"), &[100e-9, 300e-9], 4, 0.001);
         let found = first(&data, &server(), State::Vulnerable, 0.8);
-        assert_eq!(found.check, format!("spectax run {flags} -w redis"));
+        assert_eq!(
+            found.check.unwrap(),
+            format!("spectax run {flags} -w redis")
+        );
     }
 }

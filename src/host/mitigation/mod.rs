@@ -2,6 +2,7 @@
 //! given host. No I/O.
 
 mod breakdown;
+mod burden;
 pub mod code;
 mod exposure;
 mod factor;
@@ -11,6 +12,7 @@ mod table;
 mod vectors;
 
 pub use breakdown::{breakdown, breakdown_notes};
+pub use burden::{Bearers, Burden, Sequence};
 pub use exposure::{Cause, Exposure, exposures};
 pub use factor::{BootFactor, BootKind};
 pub use obstacle::no_effect_advice;
