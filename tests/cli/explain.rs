@@ -308,6 +308,7 @@ fn a_servers_time_is_explained_for_a_request() {
 }
 
 #[test]
+#[ignore = "minutes of guests"]
 fn pti_shows_at_the_kernels_entry_or_exit() {
     let run = in_guest("--vary pti --rounds 6 --format json -- ./planted");
     let sandbox = planted("-static -DUSUAL_CALLS=10000");
