@@ -198,8 +198,8 @@ def publish(predictions: Estimates, measurements: Estimates) -> None:
     print("|:--|:--|--:|--:|--:|:--|")
     for row in sorted(rows, key=lambda row: row.levels):
         cells = [row.levels, row.workload, cell(row.predicted), cell(row.measured)]
-        error = "" if row.error() is None else f"{row.error():.0%}"
-        print("|", " | ".join([*cells, error, "yes" if row.overlaps() else "no"]), "|")
+        missed = "" if row.error() is None else f"{row.error():.0%}"
+        print("|", " | ".join([*cells, missed, "yes" if row.overlaps() else "no"]), "|")
     print(f"\nThe error is a share of the measured cost, or of {SMALL_COST:.0%} if that is more.")
     for what, some in [("all", rows), ("unseen", [r for r in rows if r.workload in UNSEEN])]:
         errors = [error for row in some if (error := row.error()) is not None]
