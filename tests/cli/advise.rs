@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::boot_model::{Loader, Model};
 use crate::guest::kernel;
 use crate::support::{Sandbox, warning};
 
@@ -103,6 +104,21 @@ fn flags_that_would_be_ignored_are_refused() {
         "/tests/fixtures/formats/results-v1.jsonl"
     );
     (sandbox.run(&format!("advise --results {results}")).exits(2)).says("spectax report");
+}
+
+#[test]
+fn a_machine_is_rebooted_into_a_candidate_only_with_consent() {
+    let model = Model::new(Loader::Grub);
+    let before = model.disk();
+    let advise = "advise --on ssh://model --untrusted guests --measure -w syscall --rounds 1";
+    model.run(advise).exits(2).says("--allow-reboot");
+    assert!(model.boots().is_empty());
+    let ran = model.run(&format!("{advise} --allow-reboot --format json"));
+    let found = ran.fits("advise");
+    assert_eq!(found["settings"][0]["name"], "pti=off", "{found:#}");
+    assert_eq!(found["settings"][0]["proven"], true, "{found:#}");
+    assert!(model.in_default_entry());
+    assert_eq!(model.disk(), before);
 }
 
 #[test]

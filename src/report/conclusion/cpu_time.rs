@@ -1,7 +1,7 @@
 //! Where a timed command's added time went: into user time, system time or waiting.
 
 use crate::answer::analysis::{Comparison, Pairing, Reason, Report, Verdict};
-use crate::record::Unit;
+use crate::record::{Code, Unit};
 use crate::report::figures::values;
 
 /// For the largest loss that has `user` and `sys` beside its `real`.
@@ -31,7 +31,7 @@ pub fn split_of_loss(group: &Pairing, report: &Report) -> Option<String> {
         })
     };
     let (user, system) = (part("user")?, part("sys")?);
-    let [lost, in_user, in_system] = [real, user, system].map(|c| c.other.value - c.baseline.value);
+    let [lost, in_user, in_system] = [real, user, system].map(added);
     if lost <= 0.0 {
         return None;
     }
@@ -51,6 +51,10 @@ pub fn split_of_loss(group: &Pairing, report: &Report) -> Option<String> {
     };
     let (most, cpu) = (in_user.max(in_system), in_user + in_system);
     let place = if most < lost / 3.0 && cpu < lost / 2.0 {
+        // Among other work, more CPU time also means more waiting for a CPU.
+        if report.warnings.iter().any(|it| it.code == Code::Noisy) {
+            return None;
+        }
         "mostly in waiting, not in CPU time".to_owned()
     } else if matches!(
         larger.outcome.reason,
@@ -63,4 +67,14 @@ pub fn split_of_loss(group: &Pairing, report: &Report) -> Option<String> {
         "in user and system time alike".to_owned()
     };
     Some(format!("{loss} is {place} ({both})."))
+}
+
+/// Seconds, by the paired estimate where there is one: two medians need not be of like rounds.
+fn added(comparison: &Comparison) -> f64 {
+    let (before, after) = (comparison.baseline.value, comparison.other.value);
+    let paired = comparison
+        .outcome
+        .change
+        .filter(|_| comparison.outcome.interval.is_some());
+    paired.map_or(after - before, |change| before * change)
 }
