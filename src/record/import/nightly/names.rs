@@ -43,7 +43,7 @@ pub fn read(paths: &[String]) -> Vec<Named> {
         dates.clear();
     }
     let mut dates = dates.into_iter();
-    let counter = counter(&Vec::from_iter(paths.iter().map(|path| tokens(path))));
+    let counter = counter(paths);
     let named = |(path, found): (&String, Option<(std::ops::Range<usize>, _)>)| {
         let date = found.as_ref().and_then(|_| dates.next());
         let mut rest = path.clone();
@@ -66,7 +66,8 @@ pub fn read(paths: &[String]) -> Vec<Named> {
 }
 
 /// Where paths of one pattern share their numbers, as `web1/007` and `web2/007` do: that place.
-fn counter(paths: &[Vec<&str>]) -> Option<usize> {
+fn counter(texts: &[String]) -> Option<usize> {
+    let paths = Vec::from_iter(texts.iter().map(|path| tokens(path)));
     let length = paths.first()?.len();
     paths
         .iter()
@@ -80,8 +81,18 @@ fn counter(paths: &[Vec<&str>]) -> Option<usize> {
             .all(|path| path[*place].contains(char::is_numeric))
     };
     let place = (0..length).filter(is_numbered).max_by_key(distinct)?;
-    // `2/1` follows `1/9`.
-    let is_alone = !(0..place)
-        .any(|it| distinct(&it) > 1 && paths.iter().all(|path| path[it].parse::<f64>().is_ok()));
+    let ends_name = |place: usize| {
+        let pair = &paths[0][place.saturating_sub(1)..=place];
+        let is_joined = ["-", "_"]
+            .iter()
+            .any(|mark| texts[0].contains(&pair.join(mark)));
+        is_joined && pair[0].parse::<f64>().is_err() && !words(pair).is_empty()
+    };
+    // `2/1` follows `1/9`, but `web-2/1` does not follow `web-1/9`.
+    let is_alone = !(0..place).any(|it| {
+        distinct(&it) > 1
+            && paths.iter().all(|path| path[it].parse::<f64>().is_ok())
+            && !ends_name(it)
+    });
     (is_alone && distinct(&place) > 2 && distinct(&place) * 3 <= paths.len() * 2).then_some(place)
 }
