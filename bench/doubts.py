@@ -20,7 +20,7 @@ ORDINARY = [
     "zstd -f words -o words.zst",
     "cc -O1 -c main.c",
     "cc main.c -o main",
-    "make -s -B -j2",
+    "make -rs -B -j2",
     "/usr/bin/python3 -c 'import json; print(json.dumps(list(range(20000))))'",
     "/usr/bin/python3 -c 'import asyncio; asyncio.run(asyncio.sleep(0.05))'",
     "perl -ne '$n{$_}++; END { print scalar keys %n }' words",
