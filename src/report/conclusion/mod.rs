@@ -25,7 +25,8 @@ pub fn conclusion(report: &Report, data: &Dataset) -> String {
     };
     let settings = data.warnings.iter().find_map(Warning::settings);
     sentences.extend(settings.map(|settings| format!("The sides differ in {settings}.")));
-    if let [group] = &report.groups[..] {
+    // A profile places it better: the kernel's own split bills a call's way out to the program.
+    if let ([group], true) = (&report.groups[..], data.profiles.is_empty()) {
         sentences.extend(cpu_time::split_of_loss(group, report));
     }
     match Vec::from_iter(interactions(report)) {
