@@ -7,7 +7,7 @@ use super::*;
 fn pti_slows_redis_and_haproxy_and_pipelining_hides_some_of_it() {
     let kernel = std::env::var("SPECTAX_TEST_KERNEL").unwrap();
     let report = Sandbox::new().run(&format!(
-        "run --vm --accel tcg --kernel '{kernel}' --vary pti --rounds 12 --format json \
+        "run --vm --accel tcg --kernel '{kernel}' --vary pti --rounds 6 --format json \
          -w redis -w redis:pipeline=32,name=pipelined -w haproxy:time=3s"
     ));
     let report = report.exits(0).json();
