@@ -1,12 +1,10 @@
 """Whether `bisect` finds a planted step, and names nobody where there is none."""
 
-import json
 import os
 import statistics
-import time
 from pathlib import Path
 
-from bench.common import Json, binary, comparison, figure, kernel, output, run, scratch
+from bench.common import Json, comparison, figure, guest, output, run, scratch
 from bench.peers import neighbour
 
 TRIES = 20
@@ -30,9 +28,8 @@ int main(int count, char **words) {
 
 def search(folder: Path, *arguments: str) -> tuple[Json, float]:
     """What a search found, and the seconds that it took."""
-    command = ["env", f"XDG_STATE_HOME={folder}", binary(), "bisect", "--format", "json"]
-    start = time.monotonic()
-    return json.loads(output(*command, *arguments, cwd=folder))["bisect"], time.monotonic() - start
+    report, seconds = run(*arguments, cwd=folder, verb="bisect")
+    return report["bisect"], seconds
 
 
 def turns_for(share: float, program: str) -> int:
@@ -78,10 +75,9 @@ def no_step() -> None:
 
 def words() -> None:
     line = "audit=0 nowatchdog loglevel=3 nosoftlockup ipv6.disable=1 nopti printk.time=0 nomodeset"
-    guest = ["--vm", "--accel", "tcg", "--kernel", kernel(), "-w", "syscall"]
     with scratch() as folder:
         answer, seconds = search(
-            folder, *guest, "--level", "cmdline=", "--level", f"cmdline={line}"
+            folder, *guest(), "-w", "syscall", "--level", "cmdline=", "--level", f"cmdline={line}"
         )
     named = " ".join(word for culprit in answer["culprits"] for word in culprit["words"])
     figure("among eight words, in an emulated guest", named, "nopti")

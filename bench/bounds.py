@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from bench import production
-from bench.common import ROOT, Json, binary, figure, kernel, scratch
+from bench.common import ROOT, Json, binary, figure, guest, scratch
 from bench.production import SHORT, Estimate, cell, spectax
 
 SERVERS = ("redis", "nginx")
@@ -30,10 +30,6 @@ COMMANDS = {
 # An endless computation, watched with --pid and the default time.
 RUNNING = "running"
 NAMES = [*SERVERS, *COMMANDS, RUNNING]
-
-
-def guest() -> list[str]:
-    return ["--vm", "--accel", "tcg", "--kernel", kernel()]
 
 
 def truth(folder: Path) -> dict[str, Estimate]:

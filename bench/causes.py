@@ -7,7 +7,7 @@ import resource
 import statistics
 from pathlib import Path
 
-from bench.common import ROOT, Json, binary, comparison, figure, kernel, output, run, scratch
+from bench.common import ROOT, Json, binary, comparison, figure, guest, output, run, scratch
 
 TRIES = int(os.environ.get("TRIES", "100"))
 GROWN = 15
@@ -117,10 +117,9 @@ def placebo() -> None:
 
 
 def pti() -> None:
-    guest = ["--vm", "--accel", "tcg", "--kernel", kernel()]
     with scratch() as folder:
         program = build(folder, "-static", "-DUSUAL_CALLS=5000")
-        report, seconds = explain(*guest, "--vary", "pti", "--rounds", "6", "--", program)
+        report, seconds = explain(*guest(), "--vary", "pti", "--rounds", "6", "--", program)
     for cause in causes(report, "function")[:4]:
         figure(f"{cause['name']} ({cause['place']})", f"{cause['added'] * 1e3:+.1f} ms")
     figure("ranks first for PTI", first(report, "function"), "kernel entry or exit")

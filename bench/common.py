@@ -46,6 +46,11 @@ def kernel() -> str:
     )
 
 
+def guest() -> list[str]:
+    """The flags for an emulated guest of that kernel."""
+    return ["--vm", "--accel", "tcg", "--kernel", kernel()]
+
+
 @contextlib.contextmanager
 def scratch() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="spectax-bench-") as folder:

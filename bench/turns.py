@@ -3,11 +3,7 @@
 import os
 import statistics
 
-from bench.common import comparison, figure, half_width, kernel, released, run
-
-
-def guest() -> list[str]:
-    return ["--vm", "--accel", "tcg", "--kernel", kernel()]
+from bench.common import comparison, figure, guest, half_width, released, run
 
 
 def syscall() -> None:

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use super::date::Date;
 use super::profile::{Profiled, StackTree};
-use super::{Code, Levels, Proof, Row, Trail, Warning, Work};
+use super::{Code, Levels, Point, Proof, Row, Trail, Warning, Work};
 use crate::host::HostState;
 
 /// The factor of `compare`.
@@ -135,6 +135,25 @@ impl Dataset {
         let touches = |warning: &&Warning| variants.iter().any(|v| warning.touches(workload, v));
         let codes = self.warnings.iter().filter(touches).map(|w| w.code);
         IndexSet::<Code>::from_iter(codes).into_iter().collect()
+    }
+
+    /// The workloads that a load generator measured.
+    pub fn servers(&self) -> impl Iterator<Item = &str> {
+        let loaded = self.rows.iter().filter(|row| row.metric == "client-cpu");
+        loaded.map(|row| row.workload.as_str())
+    }
+
+    /// Whether a warning says that this server's variants could not take turns.
+    pub fn ran_sequentially(&self, server: &str) -> bool {
+        let mut warnings = self.warnings.iter();
+        warnings.any(|it| it.code == Code::Sequential && it.workload.as_deref() == Some(server))
+    }
+
+    /// The level of the searched factor at this point of the trail.
+    pub fn level_at(&self, point: Point) -> Option<&str> {
+        let trail = self.trail.as_ref()?;
+        let variant = self.variants.get(trail.variant(point)?)?;
+        variant.levels.get(&trail.search.factor)
     }
 
     /// The index of `row`, which is added if it is new.

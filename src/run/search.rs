@@ -105,15 +105,7 @@ impl Steps<'_> {
     }
 
     fn label(&self, point: Point) -> String {
-        let label = self.trail().ok().and_then(|trail| {
-            let variant = self
-                .files
-                .so_far()
-                .data
-                .variants
-                .get(trail.variant(point)?)?;
-            variant.levels.get(&trail.search.factor)
-        });
+        let label = self.files.so_far().data.level_at(point);
         format!("`{}`", label.unwrap_or_default())
     }
 

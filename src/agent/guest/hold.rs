@@ -79,13 +79,10 @@ impl Hold {
     fn keep_on(&self, cpus: &[usize]) {
         let mut set = CpuSet::new();
         cpus.iter().for_each(|cpu| set.set(*cpu));
-        let threads = std::fs::read_dir(format!("/proc/{}/task", self.qemu.as_raw_nonzero()));
-        for thread in threads.into_iter().flatten().flatten() {
-            let id = thread.file_name().to_str().and_then(|id| id.parse().ok());
-            if let Some(id) = id.and_then(Pid::from_raw) {
-                // A CPU that has gone offline leaves the guest where it is.
-                let _ = sched_setaffinity(Some(id), &set);
-            }
+        let threads = process::ids(&format!("/proc/{}/task", self.qemu.as_raw_nonzero()));
+        for thread in threads.filter_map(|id| Pid::from_raw(id as i32)) {
+            // A CPU that has gone offline leaves the guest where it is.
+            let _ = sched_setaffinity(Some(thread), &set);
         }
     }
 }

@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
+use rustix::time::ClockId;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::agent::process::seconds;
 use crate::error::{Context, Error, Result};
 
 /// A line on the generator's input. Each is answered by a line with a `Result`.
@@ -75,10 +76,10 @@ pub fn obey<G: Sliced>(connect: impl Fn(&str) -> Result<G>) -> Result<()> {
         (_, None) => Err(Error::failed("the generator is not connected")),
         (LoadOrder::Slice { time, part }, Some(generator)) => {
             let before = generator.progress().unwrap_or_default();
-            let (start, cpu) = (Instant::now(), cpu_seconds());
+            let (start, cpu) = (Instant::now(), seconds(ClockId::ProcessCPUTime));
             generator.slice(time, part)?;
             worked.real += start.elapsed().as_secs_f64();
-            worked.cpu += cpu_seconds() - cpu;
+            worked.cpu += seconds(ClockId::ProcessCPUTime) - cpu;
             Ok(json!(generator.progress().map(|now| now.since(before))))
         }
         (LoadOrder::Report, Some(generator)) => {
@@ -92,9 +93,4 @@ pub fn obey<G: Sliced>(connect: impl Fn(&str) -> Result<G>) -> Result<()> {
         (std::io::stdout().write_all(line.as_bytes())).cannot("answer an order")?;
     }
     Ok(())
-}
-
-fn cpu_seconds() -> f64 {
-    let time = clock_gettime(ClockId::ProcessCPUTime);
-    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }

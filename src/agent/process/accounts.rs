@@ -2,6 +2,8 @@
 
 use std::io::{self, Read};
 
+use rustix::time::{ClockId, clock_gettime};
+
 use crate::record::Transfers;
 
 /// A process id with its start time in ticks, since ids are used again.
@@ -89,6 +91,12 @@ impl Stat {
             false => self.own.cpu(),
         }
     }
+}
+
+/// Reads a clock. It allocates nothing, so it may be called between fork and exec.
+pub fn seconds(clock: ClockId) -> f64 {
+    let time = clock_gettime(clock);
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
 /// What the process that `reap` waits for read and wrote, with its own children. An ordinary user

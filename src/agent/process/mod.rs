@@ -23,7 +23,7 @@ mod system_stat;
 mod tracer;
 mod user;
 
-pub use accounts::{Identity, Spent, Stat, field, rusage, tick_seconds, transfers_reaped};
+pub use accounts::{Identity, Spent, Stat, field, rusage, seconds, tick_seconds, transfers_reaped};
 pub use bundle::Bundle;
 pub use child::{Capture, Child, quote_end, run, run_for_stdout};
 pub use cpus::{Pinned, allowed_cpus, parse_cpus, pin};

@@ -151,12 +151,7 @@ pub fn conclude(data: &Dataset, trail: &Trail, criteria: Criteria) -> Bisected {
 
 impl Reader<'_> {
     fn level(&self, point: Point) -> String {
-        let variant = self
-            .trail
-            .variant(point)
-            .and_then(|at| self.data.variants.get(at));
-        let level = variant.and_then(|it| it.levels.get(&self.trail.search.factor));
-        level.unwrap_or_default().to_owned()
+        self.data.level_at(point).unwrap_or_default().to_owned()
     }
 
     fn pair(&self, [from, to]: [Point; 2]) -> Option<Pair> {

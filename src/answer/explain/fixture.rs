@@ -52,6 +52,19 @@ impl App {
         }
     }
 
+    /// The new kernel adds 40 ms: 30 through its mitigations, and 10 without them.
+    pub fn crossed_kernels() -> Self {
+        let variants = [
+            "kernel=old,mitigations=off",
+            "kernel=old,mitigations=on",
+            "kernel=new,mitigations=off",
+            "kernel=new,mitigations=on",
+        ];
+        Self::new(&variants)
+            .spends("main;read();k:vfs_read", &[40.0, 40.0, 50.0, 50.0])
+            .spends("main;read();k:[kernel entry]", &[5.0, 15.0, 5.0, 45.0])
+    }
+
     pub fn spends(mut self, stack: &str, milliseconds: &[f64]) -> Self {
         self.stacks.push((stack.to_owned(), milliseconds.to_vec()));
         self

@@ -209,15 +209,7 @@ fn the_lead_is_the_switch_that_owns_the_code() {
 
 #[test]
 fn crossed_kernels_split_into_mitigations_and_the_rest() {
-    let variants = [
-        "kernel=old,mitigations=off",
-        "kernel=old,mitigations=on",
-        "kernel=new,mitigations=off",
-        "kernel=new,mitigations=on",
-    ];
-    let app = App::new(&variants)
-        .spends("main;read();k:vfs_read", &[40.0, 40.0, 50.0, 50.0])
-        .spends("main;read();k:[kernel entry]", &[5.0, 15.0, 5.0, 45.0]);
+    let app = App::crossed_kernels();
     let found = explained(&app.data(9));
     let crossing = &found.crossings[0];
     assert_near(crossing.whole.added, 0.04, 0.1);

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::contents::Contents;
 use crate::host::digest;
-use crate::record::{Code, Method};
+use crate::record::Method;
 
 /// The first release disguised these.
 const CLIENTS: [&str; 5] = ["siege", "wrk", "wrk2", "ab", "memtier"];
@@ -21,21 +21,12 @@ impl Contents {
         let mut settings = self.header.experiment.settings.clone();
         let of_guests = settings.entry(Method::OF_GUESTS.to_owned());
         of_guests.or_insert_with(|| Method::Sequential.name().to_owned());
-        for row in self
-            .data
-            .rows
-            .iter()
-            .filter(|row| row.metric == "client-cpu")
-        {
-            let (workload, key) = (Some(&row.workload), Method::key(&row.workload));
-            let mut warnings = self.data.warnings.iter();
-            if !settings.contains_key(&key)
-                || warnings
-                    .any(|it| it.code == Code::Sequential && it.workload.as_ref() == workload)
-            {
+        for server in self.data.servers() {
+            let key = Method::key(server);
+            if !settings.contains_key(&key) || self.data.ran_sequentially(server) {
                 settings.insert(key, Method::Sequential.name().to_owned());
             }
-            if let Some(client) = settings.get_mut(&format!("{} client", row.workload))
+            if let Some(client) = settings.get_mut(&format!("{server} client"))
                 && let Some(name) = CLIENTS.into_iter().find(|name| disguised(name) == *client)
             {
                 name.clone_into(client);

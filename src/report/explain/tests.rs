@@ -59,15 +59,7 @@ fn a_placebo_has_no_table_of_causes() {
 
 #[test]
 fn crossed_kernels_get_one_sentence() {
-    let variants = [
-        "kernel=old,mitigations=off",
-        "kernel=old,mitigations=on",
-        "kernel=new,mitigations=off",
-        "kernel=new,mitigations=on",
-    ];
-    let app = App::new(&variants)
-        .spends("main;read();k:vfs_read", &[40.0, 40.0, 50.0, 50.0])
-        .spends("main;read();k:[kernel entry]", &[5.0, 15.0, 5.0, 45.0]);
+    let app = App::crossed_kernels();
     assert_snapshot!(table(&app.data(3)));
 }
 

@@ -7,10 +7,10 @@ use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
+use rustix::time::ClockId;
 
 use crate::agent::factor::process::{Subject, Treatment};
-use crate::agent::process::{self, Child, Pinned, Spent, Trace, Tracer, rusage};
+use crate::agent::process::{self, Child, Pinned, Spent, Trace, Tracer, rusage, seconds};
 use crate::error::{Context, Error, Result};
 use crate::record::{Proof, Row, Transfers};
 
@@ -173,11 +173,6 @@ fn rss_floor(own_rss: f64) -> f64 {
     static HIGHEST: AtomicU64 = AtomicU64::new(0);
     let floor = own_rss as u64 + TOUCHED_BY_EXEC;
     HIGHEST.fetch_max(floor, Ordering::Relaxed).max(floor) as f64
-}
-
-fn seconds(clock: ClockId) -> f64 {
-    let time = clock_gettime(clock);
-    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
 fn reap(child: &Child) -> Result<(ExitStatus, libc::rusage)> {

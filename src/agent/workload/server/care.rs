@@ -122,7 +122,7 @@ impl Ward {
                 Stat::read(**member).is_ok_and(|stat| !members.contains(&stat.parent))
             };
             let groups = members.iter().filter(is_top);
-            for group in groups.filter_map(|member| pid(process::Stat::read(*member).ok()?.group)) {
+            for group in groups.filter_map(|member| pid(Stat::read(*member).ok()?.group)) {
                 if !(told && members.contains(&self.leader)) && signalled.insert(group) {
                     let _ = kill_process_group(group, Signal::TERM);
                 }

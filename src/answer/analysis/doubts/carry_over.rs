@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use super::case::Case;
 use crate::answer::analysis::cells::Turn;
 use crate::estimate::Estimate;
-use crate::record::{Code, Row, Warning};
 
 /// The chance of a false sign in one row.
 const ALPHA: f64 = 0.01;
@@ -66,10 +65,7 @@ pub fn check(case: &Case) -> Option<String> {
 /// A server's variants that took turns all ran throughout the round.
 fn has_no_order(case: &Case) -> bool {
     let workload = &case.row.workload;
-    let serves = |row: &Row| row.workload == *workload && row.metric == "client-cpu";
-    let ran_apart =
-        |it: &Warning| it.code == Code::Sequential && it.workload.as_ref() == Some(workload);
-    case.data.rows.iter().any(serves) && !case.data.warnings.iter().any(ran_apart)
+    case.data.servers().any(|it| it == workload) && !case.data.ran_sequentially(workload)
 }
 
 fn effects(case: &Case) -> Vec<Effect> {
