@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::guest::{GuestBoot, Launch};
+use super::guest::{GuestBoot, Launch, Room};
 use super::machine::boot::{Boot, Resumer, Survey, Trial, Trials};
 use super::machine::{Pending, SwitchLevels, Switched};
 use super::process::Load;
@@ -69,14 +69,16 @@ calls! {
     DescribeGuest { order: GuestBoot } -> String;
     /// The kernel images in it, in version order. None if it is no folder.
     ListKernels { folder: String } -> Option<Vec<String>>;
-    /// How many such guests this machine has the memory and the disk for.
-    RoomForGuests { order: GuestBoot } -> usize;
+    /// `kernels` are those that the run boots in place of the order's.
+    RoomForGuests { order: GuestBoot, kernels: Vec<String> } -> Room;
     /// From then on, the agent in the guest answers.
     BootGuest { order: GuestBoot } -> Launch;
     /// Keeps the guest off the CPU until the next request. Its host answers.
     HoldGuest -> ();
 
     ListPending -> Pending;
+    /// Whether a run holds the lock.
+    IsBusy -> bool;
     /// The processes to end and the folders to remove that this user's killed agents have left.
     ListLeftovers -> Vec<String>;
     /// What was done about them.
@@ -102,8 +104,10 @@ calls! {
     SurveyBoot { by_hand: bool } -> Survey;
     /// Makes this trial the next boot.
     Arm { trials: Trials, trial: Box<Trial>, boot_timeout: Duration, resumer: Option<Resumer> } -> ();
-    /// Makes the default entry the next boot.
-    Disarm { trials: Trials } -> ();
+    /// Makes the default entry the next boot. Whether the trial's was still chosen.
+    Disarm { trials: Trials } -> bool;
+    /// Whether a package manager is at work.
+    IsUpdating -> bool;
     /// Holds the dead-man timer off for as long as this agent lives.
     Attend { boot_timeout: Duration } -> ();
     /// Whether the machine went quiet in time.

@@ -18,7 +18,7 @@ use crate::report::explain::folded;
 const EXAMPLES: &str = "\
 Examples:
   spectax explain --vary seccomp -- tar cf /dev/null .     # by system call and by function
-  spectax explain --vm --vary pti -w redis                 # in a guest's kernel
+  spectax explain --vm --vary mitigations -w redis         # in a guest's kernel
   spectax explain --vm --vary kernel=./old,./new --vary mitigations -w fork   # mitigations, or the rest?
   spectax explain results.jsonl --format html > why.html   # again, with a flame graph";
 

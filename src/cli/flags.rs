@@ -9,7 +9,7 @@ use super::output::flag;
 use super::own_flags::CommandFlags;
 use crate::agent::factor::Factor;
 use crate::agent::factor::process::COMMAND;
-use crate::agent::guest::Accel;
+use crate::agent::guest::{Accel, check_model};
 use crate::agent::process;
 use crate::agent::workload::{self, Role, Spec};
 use crate::error::{Context, Error, Result};
@@ -97,6 +97,9 @@ pub struct GuestFlags {
     /// The guest's memory, such as 2G [default: what the workloads need]
     #[arg(long, value_name = "SIZE", value_parser = flag(quantity::megabytes_or_size))]
     vm_memory: Option<u64>,
+    /// The guest's CPU as QEMU names it, such as Skylake-Server [default: this machine's; emulated, Haswell]
+    #[arg(long, value_name = "MODEL", value_parser = flag(check_model))]
+    vm_model: Option<String>,
 }
 
 impl ExperimentFlags {
@@ -196,9 +199,10 @@ impl GuestFlags {
         vm.accel = self.accel.or(vm.accel);
         vm.cpus = self.vm_cpus.or(vm.cpus);
         vm.memory = self.vm_memory.or(vm.memory);
+        vm.model = self.vm_model.clone().or(vm.model);
         if !wanted && vm != Default::default() {
             return Err(Error::usage(
-                "--kernel, --modules, --accel, --vm-cpus and --vm-memory describe a guest",
+                "--kernel, --modules, --accel, --vm-cpus, --vm-memory and --vm-model describe a guest",
             )
             .hint("add --vm"));
         }

@@ -31,7 +31,7 @@ const EXAMPLES: &str = "\
 Examples:
   spectax run                                        # a first answer, with no root
   spectax run --vary seccomp -- tar cf /dev/null .   # a switch, on a command of your own
-  spectax run --vm --vary pti -w redis               # PTI off and on, over boots of a guest
+  spectax run --vm --vary mitigations -w redis       # all off and on, over boots of a guest
   spectax compare before/ after/                     # output that you already have
   spectax advise                                     # what the kernel's command line should say
   spectax inspect                                    # what runs here, and what can be switched";

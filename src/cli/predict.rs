@@ -25,7 +25,7 @@ const FOR_EVER: Duration = Duration::from_secs(u32::MAX as u64);
 const EXAMPLES: &str = "\
 Examples:
   spectax predict --pid 1234    bounds on what the mitigations cost it now, with no reboot
-  spectax run --vary pti --allow-reboot -w micro -o costs.jsonl    once, on a twin of the server
+  spectax run --vary mitigations --allow-reboot -w micro -o costs.jsonl    once, on a twin of the server
   spectax predict costs.jsonl --pid 1234 --limit 80%
   spectax predict before.jsonl after.jsonl -- make -j8";
 

@@ -16,7 +16,7 @@ use crate::random;
 use crate::record::results::Writer;
 use crate::record::{Dataset, Design};
 use crate::report::{inspect::Inspection, inspect_text};
-use crate::run::{Consent, Controller, Ended, Flow, Run};
+use crate::run::{Consent, Controller, Ended, Flow, Run, check_study, survey};
 
 pub const ABOUT: &str = "Measure workloads under each level of some factors, and report the cost";
 pub const EXAMPLES: &str = "\
@@ -25,7 +25,7 @@ Examples:
   spectax run --vary seccomp -- tar cf /dev/null .   # a command of your own
   spectax run -c 'gzip -1 <log' -c 'gzip -9 <log'    # two lines, one against the other
   spectax run --vary param.N=1..8 -- make -B -j{N}   # a sweep
-  spectax run --vm --vary pti -w redis               # PTI off and on, over boots of a guest
+  spectax run --vm --vary mitigations -w redis       # all off and on, over boots of a guest
   spectax run -w quick -o before.jsonl               # a baseline, to compare after an update
   spectax run --breakdown --on ssh://db1 --allow-reboot   # a bill for each mitigation";
 
@@ -83,6 +83,10 @@ pub fn measure_for(
             let host = controller.inspect(&draft.targets.on)?.host;
             let reboots = consent.allow_reboot || args.dry_run;
             draft.choose_pti_switch(&host, consent.allow_system_changes, reboots)?;
+        }
+        if study && !args.dry_run {
+            let hint = check_study(&draft, &survey(&draft, controller)?)?;
+            hint.inspect(|hint| output::log(hint));
         }
         Run::plan(draft, controller, |experiment, host| {
             if experiment.design == Design::OneAtATime && !args.dry_run {

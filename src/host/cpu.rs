@@ -50,7 +50,7 @@ impl Arch {
     }
 
     /// From text that ends in an architecture's name, as many kernel releases do.
-    pub(super) fn named_in(text: &str) -> Option<Self> {
+    pub fn named_in(text: &str) -> Option<Self> {
         const NAMES: [(Arch, &[&str]); 5] = [
             (Arch::X86, &["x86_64", "amd64", "x86", "i686"]),
             (Arch::Arm64, &["aarch64", "arm64"]),

@@ -3,7 +3,9 @@
 use crate::agent::factor::{Factor, Kind};
 use crate::error::{Error, Result};
 use crate::host::HostState;
-use crate::plan::Experiment;
+use crate::host::mitigation::{ALL_MITIGATIONS, breakdown};
+use crate::plan::{Draft, Experiment};
+use crate::prose;
 use crate::record::{Dataset, Warning};
 
 /// What is known from the experiment alone.
@@ -22,11 +24,13 @@ pub fn check_beforehand(experiment: &Experiment, machine: &HostState) -> Result<
         experiment.targets.vm.is_none() || matches!(factor.kind(), Kind::HostBoot(_))
     };
     let pointless = |factor: &Factor| factor.obstacle(machine).filter(|_| on_machine(factor));
-    match varied(experiment)
+    match varied(&experiment.factors)
         .map(pointless)
         .collect::<Option<Vec<String>>>()
     {
-        Some(reasons) if !reasons.is_empty() => Err(no_effect(experiment, &reasons)),
+        Some(reasons) if !reasons.is_empty() => {
+            Err(no_effect(&experiment.factors, reasons, Some(machine)))
+        }
         _ => Ok(()),
     }
 }
@@ -44,27 +48,48 @@ pub fn check_states(experiment: &Experiment, data: &Dataset) -> Result<()> {
     if others.is_empty() || experiment.subjects().any(|spec| differs(&spec.name)) {
         return Ok(());
     }
-    let reasons: Vec<String> = varied(experiment)
+    let reasons: Vec<String> = varied(&experiment.factors)
         .filter_map(|factor| factor.obstacle(first.host.as_ref()?))
         .collect();
-    Err(no_effect(experiment, &reasons))
+    Err(no_effect(&experiment.factors, reasons, first.host.as_ref()))
 }
 
-fn varied(experiment: &Experiment) -> impl Iterator<Item = &Factor> {
-    experiment
-        .factors
-        .iter()
-        .filter(|factor| factor.levels.len() > 1)
+/// A study varies PTI, which most of today's CPUs do not need. With nothing else to vary, it is
+/// refused before its first round, which is long. Otherwise this is the hint to show.
+pub fn check_study(draft: &Draft, host: &HostState) -> Result<Option<String>> {
+    let pti = draft.factors.iter().find(|factor| factor.name == "pti");
+    let Some(why) = pti.and_then(|pti| pti.obstacle(host)) else {
+        return Ok(None);
+    };
+    let others = varied(&draft.factors).filter(|factor| factor.name != "pti");
+    let others = others.map(|it| format!("--vary {}={}", it.name, it.levels.join(",")));
+    match prose::join(others, " ").as_str() {
+        "" => Err(no_effect(&draft.factors, vec![why], Some(host))),
+        others => Ok(Some(format!(
+            "hint: PTI will show no effect: {why}. Keep `{others}` beside it."
+        ))),
+    }
 }
 
-fn no_effect(experiment: &Experiment, reasons: &[String]) -> Error {
-    let names = crate::prose::join(varied(experiment).map(|factor| &factor.name), " and ");
+fn varied(factors: &[Factor]) -> impl Iterator<Item = &Factor> {
+    factors.iter().filter(|factor| factor.levels.len() > 1)
+}
+
+fn no_effect(factors: &[Factor], mut reasons: Vec<String>, host: Option<&HostState>) -> Error {
+    let names = prose::join(varied(factors).map(|factor| &factor.name), " and ");
     let error = Error::failed(format!(
         "no-effect: switching {names} changes nothing on this target, so there is nothing to compare"
     ));
     if reasons.is_empty() {
-        error.hint("check the levels' spelling, which the kernel does not; `spectax inspect` shows what can be switched")
-    } else {
-        error.hint(reasons.join("; "))
+        return error.hint("check the levels' spelling, which the kernel does not; `spectax inspect` shows what can be switched");
     }
+    let billed = host.filter(|_| varied(factors).any(Factor::boots));
+    let billed = billed.into_iter().flat_map(breakdown).map(|item| item.name);
+    let paid = prose::join(billed.filter(|name| *name != ALL_MITIGATIONS), ", ");
+    if !paid.is_empty() {
+        reasons.push(format!(
+            "it does pay for {paid}, which `--vary mitigations` measures"
+        ));
+    }
+    error.hint(reasons.join("; "))
 }

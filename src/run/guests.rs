@@ -5,9 +5,10 @@ use std::time::Instant;
 use super::agent::{Agent, Booted};
 use super::controller::Controller;
 use super::ended::Flow;
+use super::guest_caveats;
 use crate::agent::factor::HOST_PREFIX;
 use crate::agent::factor::boot::{self, BootPlan};
-use crate::agent::guest::{Accel, GuestBoot};
+use crate::agent::guest::{Accel, GuestBoot, Launch, Share};
 use crate::agent::protocol::{BootGuest, DescribeGuest, HoldGuest, RoomForGuests};
 use crate::agent::workload::{Needs, Turns};
 use crate::host::HostState;
@@ -23,7 +24,8 @@ pub struct Guests {
     machine: Machine,
     /// All that the boots share. The first settles the accelerator, or they could not be compared.
     pub order: GuestBoot,
-    pub emulated: Option<Warning>,
+    /// How the first came to run.
+    launch: Option<Launch>,
     /// Each with its boot factors.
     running: Vec<(Levels, Booted)>,
     /// How many may run at once.
@@ -49,30 +51,39 @@ impl Guests {
                 card: None,
                 side_by_side: false,
                 traces: options.profile,
+                cpus: Vec::new(),
+                share: None,
             },
             controller: controller.clone(),
             machine: targets.on.clone(),
-            emulated: None,
+            launch: None,
             running: Vec::new(),
             room: 1,
             host_boots: Vec::new(),
         })
     }
 
-    /// Settles how many run at once. The warning says why that is not all.
-    pub fn find_room(
-        &mut self,
-        experiment: &Experiment,
-        host: &mut Agent,
-    ) -> Flow<Option<Warning>> {
-        if experiment.guests_take_turns {
-            self.order.side_by_side = true;
-            let order = self.order.clone();
-            self.room = host.call(RoomForGuests { order })?.clamp(1, MOST_GUESTS);
+    /// Settles where they run, and how many at once.
+    pub fn find_room(&mut self, experiment: &Experiment, host: &mut Agent) -> Flow<Vec<Warning>> {
+        self.order.side_by_side = experiment.guests_take_turns;
+        let kernel = |levels| BootPlan::new(levels).ok()?.kernel;
+        let kernels = crate::prose::distinct(experiment.variants.iter().filter_map(kernel));
+        let order = self.order.clone();
+        let room = host.call(RoomForGuests { order, kernels })?;
+        (self.order.cpus, self.order.share) = (room.cpus, room.share);
+        if self.order.side_by_side {
+            self.room = room.guests.clamp(1, MOST_GUESTS);
         }
+        let in_memory = room.disk_in_memory.then(guest_caveats::disk_in_memory);
+        Ok(Vec::from_iter(
+            in_memory.into_iter().chain(self.why_not_all(experiment)),
+        ))
+    }
+
+    fn why_not_all(&self, experiment: &Experiment) -> Option<Warning> {
         let batches = schedule::batches(experiment, 0);
         if schedule::guests(schedule::together(&batches, usize::MAX)).len() <= self.room {
-            return Ok(None);
+            return None;
         }
         let why = match self.room {
             _ if !experiment.targets.roles.is_empty() => "a client or backend runs outside them",
@@ -85,15 +96,17 @@ impl Guests {
             room => format!("at most {room} at once"),
         };
         let message = format!("Guests ran {how}, which widens the intervals, because {why}.");
-        Ok(Some(Warning::new(Code::Sequential, message)))
+        Some(Warning::new(Code::Sequential, message))
     }
 
     /// Also for a guest that is alone this time, so that its work is done in the same way.
     pub fn turns(&self) -> Turns {
-        match (self.order.side_by_side, self.order.settings.accel) {
-            (false, _) => Turns::Alone,
-            (true, Some(Accel::Tcg)) => Turns::Sliced,
-            (true, _) => Turns::Whole,
+        // QEMU cannot stop a guest in the middle of a request to virtiofsd.
+        let can_pause = |it: &Launch| it.accel == Accel::Tcg && it.share == Share::NineP;
+        match self.order.side_by_side {
+            false => Turns::Alone,
+            true if self.launch.as_ref().is_some_and(can_pause) => Turns::Sliced,
+            true => Turns::Whole,
         }
     }
 
@@ -125,18 +138,11 @@ impl Guests {
         for (levels, mut agent) in booting {
             let launch = Agent::answer::<BootGuest>(agent.receive(until)?)?;
             self.order.settings.accel = Some(launch.accel);
-            if launch.accel == Accel::Tcg && self.emulated.is_none() {
-                let why = launch.no_kvm.as_deref().unwrap_or("as asked");
-                let message = format!(
-                    "The guest ran under software emulation ({why}). These are the emulator's \
-                     costs, not this hardware's."
-                );
-                self.emulated = Some(Warning::new(Code::Emulated, message));
-            }
             let mut guest = Booted::new(agent)?;
             if guest.host.settings.config.is_empty() {
-                guest.host.settings.config = launch.config;
+                guest.host.settings.config = launch.config.clone();
             }
+            self.launch.get_or_insert(launch);
             self.running.push((levels, guest));
         }
         Ok(())
@@ -145,6 +151,16 @@ impl Guests {
     pub fn get(&mut self, levels: &Levels) -> Option<&mut Booted> {
         let found = self.running.iter_mut().find(|(own, _)| own == levels);
         found.map(|(_, guest)| guest)
+    }
+
+    /// How the guest with these boot factors is unlike `host`, the machine under it.
+    pub fn caveats(&self, levels: &Levels, host: &HostState) -> Flow<Vec<Warning>> {
+        let order = self.order_for(&BootPlan::new(levels)?);
+        let guest = self.running.iter().find(|(own, _)| own == levels);
+        let found = guest.zip(self.launch.as_ref());
+        Ok(found.map_or(Vec::new(), |((_, guest), launch)| {
+            guest_caveats::all(&order, launch, &guest.host, host)
+        }))
     }
 
     pub fn all(&mut self) -> impl Iterator<Item = &mut Booted> {

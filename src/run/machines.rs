@@ -226,7 +226,7 @@ impl Machines {
         }
         let mut worker = &mut self.machine;
         if let (Some(levels), Some(guests)) = (&batch.guest, &mut self.guests) {
-            proven.warnings.extend(guests.emulated.clone());
+            (proven.warnings).extend(guests.caveats(levels, &worker.host)?);
             let guest = guests.get(levels);
             worker = guest.ok_or_else(|| Error::failed("the guest was not booted"))?;
             if files.saved.experiment.boots() {

@@ -6,6 +6,7 @@ mod controller;
 mod effect;
 mod ended;
 mod environment;
+mod guest_caveats;
 mod guests;
 mod hangs;
 mod kernels;
@@ -30,6 +31,7 @@ use std::rc::Rc;
 use std::time::Instant;
 
 pub use controller::{Consent, Controller, Event};
+pub use effect::check_study;
 pub use ended::{Cancel, Ended, Flow};
 
 use crate::agent::machine::Root;

@@ -42,6 +42,8 @@ pub struct ModelState {
     pub cancel: Cancel,
     pub boots: u32,
     pub visits: u32,
+    /// When each was tried.
+    pub logins: Vec<Duration>,
     trial: Option<String>,
     armed: Option<String>,
     next_boot: Option<Fault>,
@@ -123,12 +125,14 @@ impl ModelState {
             Request::ListPending(call) => return call.answer(Pending::default()),
             Request::ListLeftovers(_) | Request::ClearLeftovers(_) => return Ok(json!([])),
             Request::Measure(call) => return call.answer(self.measure(&call)),
+            Request::IsBusy(call) => return call.answer(false),
+            Request::IsUpdating(call) => return call.answer(false),
             Request::Settle(call) => return call.answer(true),
             Request::CheckWorkload(_) | Request::CheckSwitches(_) | Request::Attend(_) => {}
             Request::Claim(_) if self.holder.is_none() => self.holder = Some(agent),
             _ if self.holder != Some(agent) => panic!("{request:?} without the lock"),
             Request::Release(_) => self.holder = None,
-            Request::Disarm(_) => self.armed = None,
+            Request::Disarm(call) => return call.answer(self.armed.take().is_some()),
             Request::Arm(call) => {
                 self.armed = json!(call.trial)["line"].as_str().map(str::to_owned);
                 self.has_traces = true;
@@ -191,6 +195,8 @@ impl ModelWorld {
 
 impl World for ModelWorld {
     fn connect(&self, _: &Machine, _: bool, _: Option<Instant>, _: &Cancel) -> Flow<Box<dyn Line>> {
+        let clock = self.state.borrow().clock;
+        self.state.borrow_mut().logins.push(clock);
         let is_down = |state: &ModelState| state.clock < state.down_until;
         if is_down(&self.state.borrow()) || !self.step() {
             return Err(Error::failed("no route to the machine").into());

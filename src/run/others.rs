@@ -4,7 +4,7 @@ use super::agent::Agent;
 use super::controller::Controller;
 use super::ended::{Ended, Flow};
 use crate::agent::machine::Pending;
-use crate::agent::protocol::{ClearLeftovers, ListLeftovers, ListPending};
+use crate::agent::protocol::{ClearLeftovers, IsBusy, ListLeftovers, ListPending};
 use crate::error::Error;
 use crate::plan::Machine;
 use crate::record::{Code, Warning};
@@ -68,7 +68,7 @@ fn leftovers(machine: &Machine, agent: &mut Agent, clear: bool, to: &Controller)
 
 /// A run that changes nothing holds no lock, so it looks after each workload.
 pub fn still_alone(agent: &mut Agent) -> Flow<()> {
-    if (agent.call(ListPending {})).is_ok_and(|pending| pending.busy) {
+    if agent.call(IsBusy {}).is_ok_and(|busy| busy) {
         return Err(Error::failed(
             "another spectax run has begun to change the machine, so this round was not recorded",
         )

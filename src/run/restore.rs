@@ -46,9 +46,13 @@ pub fn look(machine: &Machine, clear: bool, controller: &Controller) -> Flow<Rem
 pub fn undo(machine: &Machine, controller: &Controller) -> Flow<Option<Vec<String>>> {
     let mut rebooter = Rebooter::new(machine, Rebooter::BOOT_TIMEOUT, controller);
     rebooter.call(TakeOver {})?;
+    // Switches alone take no reboot, and should not wait.
+    let now = rebooter.call(WhichBoot {})?;
+    if now.nonce().is_some() {
+        rebooter.await_updates()?;
+    }
     let only_switches = false;
     let mut undone = (controller.cancel).shielded(|| rebooter.call(Restore { only_switches }))?;
-    let now = rebooter.call(WhichBoot {})?;
     if now.nonce().is_some() {
         controller.notice(format!("Rebooting {machine} into its default entry."));
         rebooter.reboot(&now)?;

@@ -181,3 +181,19 @@ fn each_ending_is_told_apart() {
     assert_eq!(ends(None, None, &ctrl_c), (Ended::Interrupted, Some(1)));
     assert!(matches!(ends(None, Some(3), &[]), (Ended::Failed(_), None)));
 }
+
+#[test]
+fn a_machine_that_stays_away_is_tried_too_seldom_for_a_firewall_to_mind() {
+    let mut scenario = Scenario::new(SETUPS[0]);
+    scenario.draft.options.boot_timeout = Some(Duration::from_secs(100));
+    scenario.world.state.borrow_mut().faults = [(1, Fault::Hang)].into();
+    assert!(matches!(scenario.attempt(), Some(Ended::Failed(_))));
+    let mut logins = scenario.world.state.borrow().logins.clone();
+    logins.retain(|at| !at.is_zero());
+    // `ufw limit` shuts out a sixth connection within 30 s.
+    let is_spread = |six: &[Duration]| six[5] - six[0] > Duration::from_secs(30);
+    assert!(
+        logins.len() > 10 && logins.windows(6).all(is_spread),
+        "{logins:?}"
+    );
+}

@@ -3,23 +3,25 @@
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
 
 use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::kernel::KernelImage;
-use super::modules::{self, Module};
+use super::modules::{Module, ModuleTree};
 use super::monitor::Monitor;
 use super::network::{Forward, NetworkCard};
 use super::qemu::{self, MadeForBoot};
-use super::{Accel, Guest, GuestBoot, Launch, initramfs, unpack};
-use crate::agent::process;
-use crate::error::{Context, Error, ErrorKind, Result};
+use super::race::race;
+use super::virtiofs::{self, FileServer};
+use super::{Accel, Guest, GuestBoot, Launch, Share, initramfs, unpack};
+use crate::agent::arch;
+use crate::agent::process::{self, Bundle};
+use crate::error::{Context, Error, Result};
+use crate::host::Arch;
 
-/// `/dev/kvm` may open and then hang a guest. No deadline tells that from a slow machine both
-/// soon and surely, so after this long an emulated guest starts too, and the first to answer stays.
-const HEAD_START: Duration = Duration::from_secs(3);
+/// The RHEL family's only QEMU. It has no 9p.
+const RHEL_QEMU: &str = "/usr/libexec/qemu-kvm";
 
 /// Scratch space beyond the workloads' needs. The file is sparse, so only its use costs.
 const SPARE_DISK: u64 = 16 << 30;
@@ -29,7 +31,7 @@ pub fn describe(order: &GuestBoot) -> Result<String> {
     let host = HostFiles::gather(order)?;
     let accel = match order.settings.accel {
         Some(accel) => accel,
-        None => open_kvm().map_or(Accel::Tcg, |()| Accel::Kvm),
+        None => open_kvm(&host.kernel).map_or(Accel::Tcg, |()| Accel::Kvm),
     };
     let made = MadeForBoot {
         initramfs: "INITRAMFS",
@@ -37,23 +39,15 @@ pub fn describe(order: &GuestBoot) -> Result<String> {
         agent_socket: "AGENT",
         heartbeat_socket: "PULSE",
         monitor_socket: "MONITOR",
+        virtiofs_socket: host.virtiofsd.as_ref().map(|_| "VIRTIOFSD"),
         nonce: &nonce("NONCE"),
         forward: host.forward()?,
     };
     let mut words = vec![host.qemu.into_os_string()];
-    words.extend(qemu::arguments(order, accel, &host.kernel.image, &made)?);
+    let KernelImage { board, image, .. } = &host.kernel;
+    words.extend(qemu::arguments(order, board, accel, image, &made)?);
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
     shlex::try_join(words.iter().map(AsRef::as_ref)).bad_input("write QEMU's command line")
-}
-
-/// How many such guests fit at once, if each used all that it may.
-pub fn room(order: &GuestBoot) -> usize {
-    // QEMU itself, and the code that it has translated.
-    const EMULATOR: u64 = 256 << 20;
-    let disk = rustix::fs::statvfs(std::env::temp_dir());
-    let disk = disk.map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
-    let by_memory = process::available_memory() / qemu::memory(order).saturating_add(EMULATOR);
-    by_memory.min(disk / order.needs.disk.max(1)) as usize
 }
 
 /// Returns once the guest's agent has answered the line `greeting`.
@@ -69,7 +63,7 @@ pub fn boot(order: &GuestBoot, greeting: &[u8]) -> Result<(Guest, Launch)> {
         while !guest.is_ready()? {}
         Ok((guest, accel, no_kvm))
     };
-    let (guest, accel, no_kvm) = match (order.settings.accel, open_kvm()) {
+    let (guest, accel, no_kvm) = match (order.settings.accel, open_kvm(&host.kernel)) {
         (Some(accel), _) => alone(accel, None),
         (None, Err(why)) => alone(Accel::Tcg, Some(why)),
         (None, Ok(())) => race(start),
@@ -80,42 +74,18 @@ pub fn boot(order: &GuestBoot, greeting: &[u8]) -> Result<(Guest, Launch)> {
         Launch {
             accel,
             no_kvm,
+            host_is_emulated: arch::is_emulated(),
+            share: host.share,
             config,
         },
     ))
 }
 
-/// The guest that answered first, and why that is not KVM's.
-fn race(start: impl Fn(Accel) -> Result<Guest>) -> Result<(Guest, Accel, Option<String>)> {
-    let (mut native, mut emulated) = (Some(start(Accel::Kvm)?), None);
-    let started = Instant::now();
-    loop {
-        if let Some(mut guest) = native.take() {
-            match guest.is_ready() {
-                Ok(true) => return Ok((guest, Accel::Kvm, None)),
-                Ok(false) => native = Some(guest),
-                Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
-                // If the fault is not KVM's, the emulated guest meets it too, and reports it.
-                Err(_) => {}
-            }
-        }
-        if native.is_some() && started.elapsed() < HEAD_START {
-            continue;
-        }
-        let mut guest = emulated.take().map_or_else(|| start(Accel::Tcg), Ok)?;
-        if guest.is_ready()? {
-            let why = match native {
-                Some(_) => "a guest under KVM gave no answer",
-                None => "a guest under KVM failed to boot",
-            };
-            return Ok((guest, Accel::Tcg, Some(why.to_owned())));
-        }
-        emulated = Some(guest);
-    }
-}
-
 /// Why KVM cannot be used, in words fit for a results file.
-fn open_kvm() -> Result<(), String> {
+fn open_kvm(kernel: &KernelImage) -> Result<(), String> {
+    if kernel.board.arch != Arch::native() {
+        return Err(format!("the kernel is for {}", kernel.board.arch));
+    }
     match File::options().read(true).write(true).open("/dev/kvm") {
         Ok(_) => Ok(()),
         Err(cause) if cause.kind() == std::io::ErrorKind::PermissionDenied => {
@@ -130,36 +100,57 @@ fn nonce(value: &str) -> String {
 }
 
 /// All that a boot takes from this machine.
-struct HostFiles<'a> {
+pub struct HostFiles<'a> {
     order: &'a GuestBoot,
     qemu: PathBuf,
     mke2fs: PathBuf,
+    share: Share,
+    virtiofsd: Option<PathBuf>,
     kernel: KernelImage,
     modules: Vec<Module>,
+    bundle: Bundle,
 }
 
 impl<'a> HostFiles<'a> {
     fn gather(order: &'a GuestBoot) -> Result<Self> {
         let GuestBoot { settings, plan, .. } = order;
-        if std::env::consts::ARCH != "x86_64" {
-            return Err(Error::failed("guests run on x86-64 machines only"));
-        }
-        let qemu = process::find("qemu-system-x86_64", "qemu-system-x86")?;
+        let varied = plan.kernel.as_ref().map(PathBuf::from);
+        let kernel = KernelImage::find(varied.as_deref().or(settings.kernel.as_deref()))?;
+        let board = kernel.board;
+        let bundle = Bundle::of(board.arch).map_err(|error| error.at(kernel.image.display()))?;
+        let of_rhel = Some(PathBuf::from(RHEL_QEMU));
+        let of_rhel = of_rhel.filter(|it| it.exists() && board.arch == Arch::native());
+        let qemu = process::find(board.qemu, board.package).or_else(|it| of_rhel.ok_or(it))?;
         let mke2fs = process::find("mke2fs", "e2fsprogs")?;
-        if let (Some(Accel::Kvm), Err(why)) = (settings.accel, open_kvm()) {
+        if let (Some(Accel::Kvm), Err(why)) = (settings.accel, open_kvm(&kernel)) {
             return Err(Error::failed(format!("cannot open /dev/kvm: {why}"))
                 .hint("with --accel tcg the guest is emulated"));
         }
-        let varied = plan.kernel.as_ref().map(PathBuf::from);
-        let kernel = KernelImage::find(varied.as_deref().or(settings.kernel.as_deref()))?;
         let folder = kernel.modules(settings.modules.as_deref())?;
+        let lacks_9p = qemu.canonicalize().is_ok_and(|it| it.ends_with("qemu-kvm"));
+        let wanted = lacks_9p.then_some(Share::Virtiofs).or(order.share);
+        let mut tree = ModuleTree::read(&folder, &kernel.release);
+        let share = wanted.unwrap_or(tree.share());
+        let modules = tree.needed(share, order.card.is_some())?;
         Ok(Self {
             order,
             qemu,
             mke2fs,
-            modules: modules::needed(&folder, &kernel.release, order.card.is_some())?,
+            share,
+            virtiofsd: (share == Share::Virtiofs)
+                .then(virtiofs::find)
+                .transpose()?,
             kernel,
+            modules,
+            bundle,
         })
+    }
+
+    /// What this kernel would use by itself.
+    pub fn share_of(order: &GuestBoot, kernel: &Path) -> Result<Share> {
+        let kernel = KernelImage::find(Some(kernel))?;
+        let folder = kernel.modules(order.settings.modules.as_deref())?;
+        Ok(ModuleTree::read(&folder, &kernel.release).share())
     }
 
     fn forward(&self) -> Result<Option<Forward>> {
@@ -169,30 +160,41 @@ impl<'a> HostFiles<'a> {
 
     /// Its files have no names, so that nothing is left behind however we end.
     fn start(&self, accel: Accel) -> Result<Guest> {
+        let KernelImage {
+            image,
+            release,
+            board,
+        } = &self.kernel;
         let image = match accel {
-            Accel::Kvm => self.kernel.image.clone(),
-            Accel::Tcg => unpack::quickest_image(&self.kernel),
+            Accel::Kvm if board.arch == Arch::X86 => image.clone(),
+            _ => unpack::quickest_image(image, release, board.arch),
         };
+        // First, so that it inherits none of what is meant for QEMU.
+        let files = self.virtiofsd.as_deref().map(FileServer::start);
+        let (files, its_files) = files.transpose()?.unzip();
         let (disk, forward) = (self.scratch_disk()?, self.forward()?);
-        let initramfs = initramfs::build(&self.modules, forward)?;
+        let initramfs = initramfs::build(&self.bundle, &self.modules, self.share, forward)?;
         let (agent, its_agent) = UnixStream::pair().cannot("create a socket")?;
         let (heartbeat, its_heartbeat) = UnixStream::pair().cannot("create a socket")?;
         let (monitor, its_monitor) = UnixStream::pair().cannot("create a socket")?;
         let nonce = nonce(&format!("{:016x}", crate::random::number()));
+        let virtiofs_socket = its_files.as_ref().map(inherited).transpose()?;
         let made = MadeForBoot {
             initramfs: &inherited_path(&initramfs)?,
             disk: &inherited_path(&disk)?,
             agent_socket: &inherited(&its_agent)?,
             heartbeat_socket: &inherited(&its_heartbeat)?,
             monitor_socket: &inherited(&its_monitor)?,
+            virtiofs_socket: virtiofs_socket.as_deref(),
             nonce: &nonce,
             forward,
         };
         let mut qemu = process::command(&self.qemu);
-        qemu.args(qemu::arguments(self.order, accel, &image, &made)?);
+        qemu.args(qemu::arguments(self.order, board, accel, &image, &made)?);
         let timeout = self.order.boot_timeout;
         let mut guest = Guest::start(qemu, accel, agent, heartbeat, nonce, forward, timeout)?;
         guest.monitor = self.order.side_by_side.then(|| Monitor::new(monitor));
+        guest.files = files;
         Ok(guest)
     }
 

@@ -1,4 +1,4 @@
-//! Keeping a guest off the CPU while another has its turn.
+//! Keeping a guest on its CPUs, and off them while another has its turn.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,7 +16,7 @@ pub struct Hold {
     /// The watch for a hang reads it.
     held: Arc<AtomicBool>,
     all_cpus: Vec<usize>,
-    /// The same for every guest of this size.
+    /// The same for every guest of a run.
     turn_cpus: Vec<usize>,
     pinned: bool,
 }
@@ -26,20 +26,21 @@ impl Hold {
         qemu: Pid,
         monitor: Option<Monitor>,
         held: Arc<AtomicBool>,
-        cpus: u32,
+        cpus: &[usize],
     ) -> Result<Self> {
-        let all_cpus = process::allowed_cpus()?;
-        // The first CPU takes most interrupts, and on hybrid processors the last are the slow ones.
-        let spare = usize::from(all_cpus.len() > cpus as usize);
-        let turn_cpus = all_cpus.iter().skip(spare).take(cpus as usize);
-        Ok(Self {
+        let hold = Self {
             qemu,
             monitor,
             held,
-            turn_cpus: turn_cpus.copied().collect(),
-            all_cpus,
+            all_cpus: process::allowed_cpus()?,
+            turn_cpus: cpus.to_vec(),
             pinned: false,
-        })
+        };
+        // With no turns to take, only its other threads may move: they serve its devices.
+        if hold.monitor.is_none() {
+            hold.keep_on(&hold.turn_cpus, &hold.all_cpus);
+        }
+        Ok(hold)
     }
 
     /// In the middle of a turn. The guest's clock stops too.
@@ -65,24 +66,27 @@ impl Hold {
             return;
         }
         if std::mem::replace(&mut self.pinned, for_turn) != for_turn {
-            self.keep_on(if for_turn {
-                &self.turn_cpus
-            } else {
-                &self.all_cpus
-            });
+            match for_turn {
+                true => self.keep_on(&self.turn_cpus, &self.turn_cpus),
+                false => self.keep_on(&[], &self.all_cpus),
+            }
         }
         // If QEMU has gone, the watch says why.
         let _ = kill_process(self.qemu, Signal::CONT);
     }
 
-    /// QEMU is stopped, so it starts no thread meanwhile.
-    fn keep_on(&self, cpus: &[usize]) {
-        let mut set = CpuSet::new();
-        cpus.iter().for_each(|cpu| set.set(*cpu));
-        let threads = process::ids(&format!("/proc/{}/task", self.qemu.as_raw_nonzero()));
-        for thread in threads.filter_map(|id| Pid::from_raw(id as i32)) {
+    /// Gives each of the guest's CPUs one of `own`, and QEMU's other threads `shared`.
+    fn keep_on(&self, own: &[usize], shared: &[usize]) {
+        let threads = format!("/proc/{}/task", self.qemu.as_raw_nonzero());
+        for thread in process::ids(&threads) {
+            // As in `CPU 0/KVM`.
+            let name = std::fs::read_to_string(format!("{threads}/{thread}/comm"));
+            let number = |name: String| name.strip_prefix("CPU ")?.split('/').next()?.parse().ok();
+            let cpu = (name.ok().and_then(number)).and_then(|nth: usize| own.get(nth..=nth));
+            let mut set = CpuSet::new();
+            cpu.unwrap_or(shared).iter().for_each(|cpu| set.set(*cpu));
             // A CPU that has gone offline leaves the guest where it is.
-            let _ = sched_setaffinity(Some(thread), &set);
+            let _ = sched_setaffinity(Pid::from_raw(thread as i32), &set);
         }
     }
 }

@@ -43,7 +43,7 @@ fn run(settings: &InitSettings) -> Result<std::convert::Infallible> {
     }
     mounts::kernel_files(Path::new("/"))?;
     let (agent_port, mut heartbeat) = (port(AGENT_PORT)?, port(HEARTBEAT_PORT)?);
-    mounts::switch_root(&device("vda", "")?)?;
+    mounts::switch_root(settings.share, &device("vda", "")?)?;
     raise_loopback().cannot("bring up loopback")?;
     if settings.has_card {
         network::raise_card().cannot("bring up the network card")?;

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::modules::Module;
 use super::network::Forward;
+use super::settings::Share;
 use crate::agent::process::Bundle;
 use crate::error::{Context, Result};
 
@@ -26,6 +27,7 @@ pub struct InitSettings {
     pub agent: Vec<PathBuf>,
     pub folder: OsString,
     pub environment: Vec<(OsString, OsString)>,
+    pub share: Share,
     pub has_card: bool,
     pub host_name: Vec<u8>,
     /// The soft and the hard limit.
@@ -33,8 +35,13 @@ pub struct InitSettings {
 }
 
 /// A nameless file, as it holds the environment.
-pub fn build(modules: &[Module], forward: Option<Forward>) -> Result<File> {
-    let (home, bundle) = (Path::new(HOME), Bundle::mine()?);
+pub fn build(
+    bundle: &Bundle,
+    modules: &[Module],
+    share: Share,
+    forward: Option<Forward>,
+) -> Result<File> {
+    let home = Path::new(HOME);
     let open_files = getrlimit(Resource::Nofile);
     let settings = InitSettings {
         modules: modules
@@ -48,6 +55,7 @@ pub fn build(modules: &[Module], forward: Option<Forward>) -> Result<File> {
         environment: std::env::vars_os()
             .chain(forward.into_iter().flat_map(Forward::variables))
             .collect(),
+        share,
         has_card: forward.is_some(),
         host_name: rustix::system::uname().nodename().to_bytes().into(),
         open_files: (open_files.current, open_files.maximum),

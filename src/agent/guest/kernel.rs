@@ -4,20 +4,26 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
+use super::board::{ARM64, Board, X86};
+use super::unpack;
+use crate::agent::process;
 use crate::error::{Context, Error, Result};
 use crate::host::config::{self, KernelConfig};
 
-pub const GENERIC_PACKAGE: &str = "linux-image-amd64 on Debian, linux-generic on Ubuntu";
+pub const GENERIC_PACKAGE: &str = "linux-image-amd64 or -arm64 on Debian, linux-generic on Ubuntu, kernel-modules for dnf, kernel-default for zypper";
 
 /// Where the boot protocol's header has its magic number, and the pointer to the version.
 const MAGIC: usize = 0x202;
 const VERSION: usize = 0x20e;
 /// Holds a bzImage's whole set-up code.
 const HEAD: u64 = 128 << 10;
+/// The banner comes before a vmlinux's debugging data.
+const LARGEST: u64 = 256 << 20;
 
 pub struct KernelImage {
     pub image: PathBuf,
     pub release: String,
+    pub board: &'static Board,
 }
 
 impl KernelImage {
@@ -34,15 +40,19 @@ impl KernelImage {
             })?,
             None => running()?,
         };
-        let release = release(&image)?;
-        Ok(Self { image, release })
+        let (release, board) = identify(&image)?;
+        Ok(Self {
+            image,
+            release,
+            board,
+        })
     }
 
-    /// Whether the file begins as a bzImage does, whatever its name.
+    /// Whether the file begins as a bzImage or an Image does, whatever its name.
     pub fn has_header(path: &Path) -> bool {
         let mut head = Vec::new();
         let read = File::open(path).and_then(|file| file.take(HEAD).read_to_end(&mut head));
-        read.is_ok() && header_release(&head).is_some()
+        read.is_ok() && (header_release(&head).is_some() || unpack::is_arm64(&head))
     }
 
     /// Empty if there is none: beside the image, as packages have it, or with the modules or the build tree.
@@ -120,7 +130,8 @@ fn running() -> Result<PathBuf> {
     })
 }
 
-fn release(image: &Path) -> Result<String> {
+/// Its release and its board.
+fn identify(image: &Path) -> Result<(String, &'static Board)> {
     let shown = image.display();
     let read = |most| {
         let mut bytes = Vec::new();
@@ -139,14 +150,20 @@ fn release(image: &Path) -> Result<String> {
         }
     };
     let head = read(HEAD)?;
-    let release = if head.starts_with(&elf::abi::ELFMAGIC) {
-        banner_release(&read(u64::MAX)?)
+    let found = if let Some(release) = header_release(&head) {
+        Some((release, &X86))
+    } else if head.starts_with(&elf::abi::ELFMAGIC) {
+        let is_x86 = process::architecture(image) == Some(X86.arch);
+        banner_release(&read(LARGEST)?).zip(is_x86.then_some(&X86))
     } else {
-        header_release(&head)
+        let plain = unpack::arm64_image(read(LARGEST)?);
+        plain.and_then(|it| banner_release(&it)).zip(Some(&ARM64))
     };
-    release.ok_or_else(|| {
-        Error::usage(format!("{shown} is not an x86 Linux kernel image"))
-            .hint("give a vmlinuz, bzImage or vmlinux file")
+    found.ok_or_else(|| {
+        Error::usage(format!(
+            "{shown} is not an x86 Linux kernel image, nor an arm64 one"
+        ))
+        .hint("give a vmlinuz, bzImage or Image file, or x86's vmlinux")
     })
 }
 

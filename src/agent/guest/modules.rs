@@ -9,18 +9,14 @@ use elf::ElfBytes;
 use elf::endian::AnyEndian;
 
 use super::kernel::GENERIC_PACKAGE;
+use super::settings::Share;
 use super::unpack::unpack;
 use crate::error::{Context, Error, Result};
 
-const NEEDED: [&str; 7] = [
-    "virtio_pci",
-    "virtio_console",
-    "virtio_blk",
-    "9pnet_virtio",
-    "9p",
-    "overlay",
-    "ext4",
-];
+const DEVICES: [&str; 3] = ["virtio_pci", "virtio_console", "virtio_blk"];
+const NINE_P: [&str; 2] = ["9pnet_virtio", "9p"];
+const VIRTIOFS: &str = "virtiofs";
+const FILE_SYSTEMS: [&str; 2] = ["overlay", "ext4"];
 
 /// Before Linux 6.14, ext4 asks for this when it mounts, and does not depend on it.
 const CHECKSUM: &str = "crc32c_generic";
@@ -30,31 +26,7 @@ pub struct Module {
     pub code: Vec<u8>,
 }
 
-/// What a guest of `release` must load from `folder`: nothing that is built in.
-pub fn needed(folder: &Path, release: &str, has_card: bool) -> Result<Vec<Module>> {
-    let built_in = std::fs::read_to_string(folder.join("modules.builtin")).unwrap_or_default();
-    let mut tree = ModuleTree {
-        folder,
-        release,
-        files: HashMap::new(),
-        present: built_in
-            .lines()
-            .filter_map(|line| name(line.as_ref()))
-            .collect(),
-        ordered: Vec::new(),
-    };
-    tree.index(folder);
-    if tree.files.contains_key(CHECKSUM) {
-        tree.add(CHECKSUM)?;
-    }
-    NEEDED.iter().try_for_each(|module| tree.add(module))?;
-    if has_card {
-        tree.add(super::network::DRIVER)?;
-    }
-    Ok(tree.ordered)
-}
-
-struct ModuleTree<'a> {
+pub struct ModuleTree<'a> {
     folder: &'a Path,
     release: &'a str,
     files: HashMap<String, PathBuf>,
@@ -63,7 +35,43 @@ struct ModuleTree<'a> {
     ordered: Vec<Module>,
 }
 
-impl ModuleTree<'_> {
+impl<'a> ModuleTree<'a> {
+    pub fn read(folder: &'a Path, release: &'a str) -> Self {
+        let built_in = std::fs::read_to_string(folder.join("modules.builtin")).unwrap_or_default();
+        let mut tree = Self {
+            folder,
+            release,
+            files: HashMap::new(),
+            present: (built_in.lines().filter_map(|line| name(line.as_ref()))).collect(),
+            ordered: Vec::new(),
+        };
+        tree.index(folder);
+        tree
+    }
+
+    /// 9p where it can be had, since that needs no other program.
+    pub fn share(&self) -> Share {
+        let has = |name: &str| self.files.contains_key(name) || self.present.contains(name);
+        match !NINE_P.into_iter().all(has) && has(VIRTIOFS) {
+            true => Share::Virtiofs,
+            false => Share::NineP,
+        }
+    }
+
+    /// What a guest must load: nothing that is built in.
+    pub fn needed(&mut self, share: Share, has_card: bool) -> Result<Vec<Module>> {
+        let checksum = self.files.contains_key(CHECKSUM).then_some(CHECKSUM);
+        let mut names = Vec::from_iter(checksum.into_iter().chain(DEVICES));
+        match share {
+            Share::NineP => names.extend(NINE_P),
+            Share::Virtiofs => names.push(VIRTIOFS),
+        }
+        names.extend(FILE_SYSTEMS);
+        names.extend(has_card.then_some(super::network::DRIVER));
+        names.into_iter().try_for_each(|name| self.add(name))?;
+        Ok(std::mem::take(&mut self.ordered))
+    }
+
     /// Links to folders are not followed: they lead to whole source trees.
     fn index(&mut self, folder: &Path) {
         for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
@@ -112,8 +120,7 @@ impl ModuleTree<'_> {
             self.folder.display()
         ))
         .hint(format!(
-            "use a generic kernel with all its modules ({GENERIC_PACKAGE}, kernel-modules on \
-             Fedora); cloud kernels and RHEL's have no 9p"
+            "use a kernel with 9p or virtiofs, and all its modules ({GENERIC_PACKAGE})"
         ))
     }
 }
@@ -157,10 +164,12 @@ mod tests {
                 .map(|name| format!("kernel/{}.ko\n", name.replace('_', "-")));
             let list = folder.path().join("modules.builtin");
             std::fs::write(list, lines.collect::<String>()).unwrap();
-            needed(folder.path(), "9.1", false)
+            let mut tree = ModuleTree::read(folder.path(), "9.1");
+            tree.needed(tree.share(), false)
         };
-        assert!(build_in(&NEEDED).unwrap().is_empty());
-        let error = build_in(&NEEDED[..4]).err().unwrap();
+        let with = |share: &[&str]| build_in(&[&DEVICES[..], &FILE_SYSTEMS, share].concat());
+        assert!(with(&NINE_P).unwrap().is_empty() && with(&[VIRTIOFS]).unwrap().is_empty());
+        let error = with(&NINE_P[..1]).err().unwrap();
         assert!(error.message.contains("`9p`"), "{error}");
         assert!(error.hint.unwrap().contains("linux-image-amd64"));
     }

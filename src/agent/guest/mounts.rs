@@ -9,6 +9,7 @@ use rustix::mount::{MountFlags, mount_bind, mount_move};
 
 use super::initramfs::HOME;
 use super::qemu::ROOT_TAG;
+use super::settings::Share;
 use crate::error::{Context, Result};
 
 /// The guest's TMPDIR: on the scratch disk, with no overlay in between.
@@ -22,9 +23,12 @@ pub fn kernel_files(root: &Path) -> Result<()> {
 }
 
 /// Leaves the initramfs for the host's files. What the guest writes over them goes to `disk`.
-pub fn switch_root(disk: &Path) -> Result<()> {
-    let share = "trans=virtio,version=9p2000.L,msize=131072,cache=loose";
-    mount("9p", ROOT_TAG, "/host", share)?;
+pub fn switch_root(share: Share, disk: &Path) -> Result<()> {
+    let options = match share {
+        Share::NineP => "trans=virtio,version=9p2000.L,msize=131072,cache=loose",
+        Share::Virtiofs => "",
+    };
+    mount(&share.to_string(), ROOT_TAG, "/host", options)?;
     // Otherwise ext4 clears its inode tables in the background, while we measure.
     mount("ext4", disk, "/disk", "noinit_itable")?;
     overlay("/host", "/disk", "/new")?;
@@ -82,7 +86,7 @@ fn mount(
     create(target)?;
     let options = CString::new(options).cannot(&action)?;
     let mut flags = MountFlags::empty();
-    flags.set(MountFlags::RDONLY, kind == "9p");
+    flags.set(MountFlags::RDONLY, source.as_ref() == Path::new(ROOT_TAG));
     rustix::mount::mount(source.as_ref(), target, kind, flags, options.as_c_str()).cannot(&action)
 }
 

@@ -3,9 +3,11 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use super::board::Board;
 use super::initramfs::HOME;
 use super::network::Forward;
 use super::{Accel, GuestBoot};
+use crate::agent::factor::boot::Basis;
 use crate::error::{Error, Result};
 
 /// The name under which the guest finds the host's root.
@@ -14,19 +16,13 @@ pub const ROOT_TAG: &str = "spectax-root";
 pub const AGENT_PORT: u32 = 1;
 pub const HEARTBEAT_PORT: u32 = 2;
 
-/// An Intel model that Meltdown affects, so that the kernel's default there is PTI.
-const EMULATED_CPU: &str = "Haswell";
-
 /// For the guest itself and a command of ordinary size.
 const MEMORY: u64 = 1 << 30;
 /// With less, a kernel fails before it has a console to say so on.
 const LEAST_MEMORY: u64 = 192 << 20;
 
-/// A panic ends QEMU. On a busy host, the kernel's check would take a late timer for a broken one.
-/// The rest saves an emulated boot seconds: self-tests, ACPI's routing of interrupt pins that
-/// virtio devices do not use, and tracefs.
-const KERNEL_ARGUMENTS: &str = "console=ttyS0 quiet panic=-1 reboot=t no_timer_check \
-    cryptomgr.notests acpi=noirq \
+/// A panic ends QEMU. The rest saves an emulated boot seconds: self-tests and tracefs.
+const KERNEL_ARGUMENTS: &str = "quiet panic=-1 cryptomgr.notests \
     initcall_blacklist=tracer_init_tracefs,trace_eval_init,ftrace_check_for_weak_functions,\
     crypto_kdf108_init";
 const NO_TRACEFS: &str = "tracer_init_tracefs,";
@@ -47,22 +43,25 @@ pub struct MadeForBoot<'a> {
     pub agent_socket: &'a str,
     pub heartbeat_socket: &'a str,
     pub monitor_socket: &'a str,
+    /// Without it, QEMU serves the host's files itself, by 9p.
+    pub virtiofs_socket: Option<&'a str>,
     pub nonce: &'a str,
     pub forward: Option<Forward>,
 }
 
 pub fn arguments(
     order: &GuestBoot,
+    board: &Board,
     accel: Accel,
     image: &Path,
     made: &MadeForBoot,
 ) -> Result<Vec<OsString>> {
     let GuestBoot { settings, plan, .. } = order;
-    let (accel, default_cpu) = match accel {
-        Accel::Kvm => ("kvm", "host"),
-        Accel::Tcg => ("tcg", EMULATED_CPU),
+    let (accel, cpu) = match (accel, order.model()) {
+        (Accel::Kvm, None | Some("host")) => ("kvm", board.host_cpu),
+        (Accel::Kvm, Some(model)) => ("kvm", model),
+        (Accel::Tcg, model) => ("tcg", model.unwrap_or(board.emulated_cpu)),
     };
-    let cpu = plan.cpu.as_deref().unwrap_or(default_cpu);
     let hidden = if plan.hide_pcid {
         ",pcid=off,invpcid=off"
     } else {
@@ -83,20 +82,19 @@ pub fn arguments(
         ""
     };
     // The kernel hands a word that it does not know to the init, as a variable.
-    let cmdline = plan.cmdline(&format!(
-        "{own}{held} LD_LIBRARY_PATH={HOME} {}",
-        made.nonce
-    ))?;
+    let (first, nonce) = (board.kernel_arguments, made.nonce);
+    let cmdline = format!("{first} {own}{held} LD_LIBRARY_PATH={HOME} {nonce}");
+    let cmdline = plan.cmdline_on(board.arch, Basis::default(), &cmdline)?;
 
     let mut arguments: Vec<OsString> = ["-nodefaults", "-no-user-config", "-no-reboot"]
         .map(OsString::from)
         .into();
     let mut add = |option: &str, value: &str| arguments.extend([option.into(), value.into()]);
     add("-accel", accel);
-    // `microvm` boots sooner, but hangs now and then.
-    add("-machine", "pc");
-    // Without `check=off`, each feature that the emulator lacks is a line on the console.
-    add("-cpu", &format!("{cpu},check=off{hidden}"));
+    // The threads' names tell which are the guest's CPUs.
+    add("-name", "spectax,debug-threads=on");
+    add("-machine", board.machine);
+    add("-cpu", &format!("{cpu}{}{hidden}", board.cpu_options));
     add("-smp", &cpus.to_string());
     add("-m", &format!("{}M", memory >> 20));
     add("-display", "none");
@@ -106,10 +104,27 @@ pub fn arguments(
         add("-device", "virtio-net-pci,netdev=card,romfile=");
     }
     add("-serial", "stdio");
-    let root = "local,id=root,path=/,security_model=none,readonly=on,multidevs=remap";
-    add("-fsdev", root);
-    let root_device = format!("virtio-9p-pci,fsdev=root,mount_tag={ROOT_TAG}");
-    add("-device", &root_device);
+    if let Some(socket) = made.virtiofs_socket {
+        // Its daemon reads and writes the guest's memory.
+        let shared = format!(
+            "memory-backend-memfd,id=ram,share=on,size={}M",
+            memory >> 20
+        );
+        add("-object", &shared);
+        add("-numa", "node,memdev=ram");
+        add("-chardev", &format!("socket,id=root,fd={socket}"));
+        add(
+            "-device",
+            &format!("vhost-user-fs-pci,chardev=root,tag={ROOT_TAG}"),
+        );
+    } else {
+        let root = "local,id=root,path=/,security_model=none,readonly=on,multidevs=remap";
+        add("-fsdev", root);
+        add(
+            "-device",
+            &format!("virtio-9p-pci,fsdev=root,mount_tag={ROOT_TAG}"),
+        );
+    }
     let scratch = format!("if=none,id=scratch,format=raw,file={}", made.disk);
     add("-drive", &scratch);
     add("-device", "virtio-blk-pci,drive=scratch");

@@ -15,6 +15,8 @@ use super::Accel;
 use super::hold::Hold;
 use super::monitor::Monitor;
 use super::network::Forward;
+use super::virtiofs::FileServer;
+use crate::agent::arch;
 use crate::agent::process::{self, Capture, Child};
 use crate::error::{Context, Error, Result};
 use crate::quantity;
@@ -42,6 +44,7 @@ pub struct Guest {
     /// It gives no sign of life while it is held.
     held: Arc<AtomicBool>,
     pub(super) monitor: Option<Monitor>,
+    pub(super) files: Option<FileServer>,
 }
 
 /// The way to a guest's agent, for another thread than the one that watches.
@@ -66,8 +69,8 @@ impl Guest {
     ) -> Result<Self> {
         let console = Capture::of(&mut qemu)?;
         let boot_seconds = match accel {
-            Accel::Kvm => 60,
-            Accel::Tcg => 300,
+            Accel::Kvm if !arch::is_emulated() => 60,
+            _ => 300,
         };
         Ok(Self {
             boot_timeout: boot_timeout.unwrap_or(Duration::from_secs(boot_seconds)),
@@ -83,6 +86,7 @@ impl Guest {
             looked: Instant::now(),
             held: Arc::default(),
             monitor: None,
+            files: None,
         })
     }
 
@@ -91,9 +95,13 @@ impl Guest {
         Ok(AgentInput(socket.cannot("duplicate a file descriptor")?))
     }
 
-    pub fn hold(&mut self, cpus: u32) -> Result<Hold> {
+    pub fn hold(&mut self, cpus: &[usize]) -> Result<Hold> {
         let qemu = Pid::from_child(&self.qemu.process);
         Hold::new(qemu, self.monitor.take(), Arc::clone(&self.held), cpus)
+    }
+
+    pub(super) fn console(&self) -> String {
+        self.console.text()
     }
 
     /// Waits a moment for the agent's first answer, and for the init's proof of the boot.
@@ -173,15 +181,24 @@ impl Guest {
 
     /// QEMU exits with 0 whatever befell the guest, so only the console can tell.
     fn ended(&self) -> Error {
-        let console = self.console.text();
+        let mut console = self.console.text();
+        if let Some(files) = &self.files {
+            let log = files.log.text();
+            let is_complaint = |line: &&str| !line.contains("virtio_") && !line.contains("WARN");
+            let complaints = log.lines().filter(is_complaint);
+            console.extend(complaints.map(|line| format!("virtiofsd: {line}\n")));
+        }
         // The trace that follows a panic pushes its cause out of the last lines.
         let panic = console
             .lines()
             .find_map(|line| line.split_once("Kernel panic - not syncing: "));
-        let error = self.console.explain(Error::failed(match panic {
-            Some((_, cause)) => format!("the guest's kernel panicked: {}", cause.trim()),
-            None => "the guest ended".to_owned(),
-        }));
+        let error = process::quote_end(
+            &console,
+            Error::failed(match panic {
+                Some((_, cause)) => format!("the guest's kernel panicked: {}", cause.trim()),
+                None => "the guest ended".to_owned(),
+            }),
+        );
         if console.contains("Out of memory") {
             error.hint("give it more memory with --vm-memory")
         } else {

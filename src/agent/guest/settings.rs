@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::agent::factor::boot::BootPlan;
 use crate::agent::workload::Needs;
+use crate::error::Result;
 use crate::host::config::KernelConfig;
+use crate::record::Levels;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -17,6 +19,14 @@ pub struct Settings {
     pub cpus: Option<u32>,
     /// Bytes.
     pub memory: Option<u64>,
+    /// The CPU, as QEMU names it, where the factor `cpu` does not choose one.
+    pub model: Option<String>,
+}
+
+/// A value for `Settings::model`, by the rules of the factor `cpu`.
+pub fn check_model(text: &str) -> Result<String> {
+    let model = text.trim();
+    BootPlan::new(&Levels::from_iter([("cpu", model)])).map(|_| model.to_owned())
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
@@ -26,6 +36,27 @@ pub enum Accel {
     Kvm,
     /// Software emulation
     Tcg,
+}
+
+/// How a guest gets the host's files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Share {
+    #[strum(to_string = "9p")]
+    NineP,
+    Virtiofs,
+}
+
+/// What a machine has for a run's guests.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Room {
+    /// How many fit at once, if each used all that it may.
+    pub guests: usize,
+    /// The host's CPUs for those of a guest.
+    pub cpus: Vec<usize>,
+    /// What all must use, because one of the kernels has nothing else.
+    pub share: Option<Share>,
+    pub disk_in_memory: bool,
 }
 
 /// One boot.
@@ -43,6 +74,17 @@ pub struct GuestBoot {
     /// Counting system calls takes tracefs, which makes the boot longer.
     #[serde(default)]
     pub traces: bool,
+    /// The host's CPUs that it is kept on.
+    pub cpus: Vec<usize>,
+    pub share: Option<Share>,
+}
+
+impl GuestBoot {
+    /// None for the default, which under KVM is the host's own CPU.
+    pub fn model(&self) -> Option<&str> {
+        let model = self.plan.cpu.as_ref().or(self.settings.model.as_ref());
+        model.map(String::as_str)
+    }
 }
 
 /// How a guest came to run.
@@ -51,6 +93,9 @@ pub struct Launch {
     pub accel: Accel,
     /// Why KVM was given up, if it was tried.
     pub no_kvm: Option<String>,
+    /// So even KVM's figures are an emulator's.
+    pub host_is_emulated: bool,
+    pub share: Share,
     /// From beside the image, since few kernels carry their own.
     pub config: KernelConfig,
 }

@@ -1,6 +1,9 @@
 //! Noticing, in a guest, that a command works on the host's files.
 
-use super::qemu::ROOT_TAG;
+use std::path::Path;
+
+use super::initramfs::HOME;
+use super::settings::Share;
 use crate::agent::process::field;
 use crate::record::{Code, Warning};
 
@@ -10,7 +13,8 @@ const MANY_BYTES: i64 = 32 << 20;
 
 /// The use of the host's root since a moment.
 pub struct SharedRoot {
-    /// The name of the 9p device's interrupt, which comes once for each request.
+    share: Share,
+    /// The name of the device's interrupt, which comes once for each request.
     interrupt: String,
     before: IoTotals,
 }
@@ -18,14 +22,25 @@ pub struct SharedRoot {
 impl SharedRoot {
     /// None outside our guests.
     pub fn watch() -> Option<Self> {
-        let devices = std::fs::read_dir("/sys/bus/virtio/drivers/9pnet_virtio").ok()?;
-        let device = devices.flatten().find(|device| {
-            std::fs::read_to_string(device.path().join("mount_tag"))
-                .is_ok_and(|tag| tag.trim_end_matches(['\0', '\n']) == ROOT_TAG)
-        })?;
-        let interrupt = format!("{}-requests", device.file_name().display());
-        let before = IoTotals::now(&interrupt)?;
-        Some(Self { interrupt, before })
+        Path::new(HOME).is_dir().then_some(())?;
+        let drivers = [
+            (Share::NineP, "9pnet_virtio", "requests"),
+            (Share::Virtiofs, "virtiofs", "requests.0"),
+        ];
+        drivers.into_iter().find_map(|(share, driver, queue)| {
+            let entries = std::fs::read_dir(format!("/sys/bus/virtio/drivers/{driver}")).ok()?;
+            let mut names = entries
+                .flatten()
+                .flat_map(|it| it.file_name().into_string());
+            let device = names.find(|name| name.starts_with("virtio"))?;
+            let interrupt = format!("{device}-{queue}");
+            let before = IoTotals::now(&interrupt)?;
+            Some(Self {
+                share,
+                interrupt,
+                before,
+            })
+        })
     }
 
     pub fn warning(&self, workload: &str) -> Option<Warning> {
@@ -36,8 +51,9 @@ impl SharedRoot {
         (requests > MANY_REQUESTS || bytes > MANY_BYTES).then(|| {
             let message = format!(
                 "{workload} made {requests} requests for the host's files (set-up and warm-up \
-                 included), which reach the guest through 9p and not from a disk; files in \
-                 $TMPDIR are on a real file system"
+                 included), which reach the guest through {} and not from a disk; files in \
+                 $TMPDIR are on a real file system",
+                self.share
             );
             Warning::new(Code::SharedFiles, message).about("the host's files")
         })
@@ -47,7 +63,7 @@ impl SharedRoot {
 /// Since the boot. None costs the measured command anything.
 struct IoTotals {
     requests: u64,
-    /// 9p counts no bytes, so these are the cached ones that the guest did not write itself.
+    /// Neither driver counts bytes, so these are the cached ones that the guest did not write itself.
     fetched: i64,
     /// Bytes that the agent's ended children got from `read`, from any source.
     read: i64,

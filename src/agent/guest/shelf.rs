@@ -7,9 +7,9 @@ use crate::error::{Context, Error, Result};
 use crate::host::version;
 use crate::prose::natural;
 
-const IMAGE_NAMES: [&str; 3] = ["vmlinuz", "vmlinux", "bzImage"];
+const IMAGE_NAMES: [&str; 4] = ["vmlinuz", "vmlinux", "bzImage", "Image"];
 /// Where a subfolder has its image: by itself, as an unpacked package, or as a build tree.
-const PLACES: [&str; 3] = ["boot", "arch/x86/boot", ""];
+const PLACES: [&str; 4] = ["boot", "arch/x86/boot", "arch/arm64/boot", ""];
 
 /// None if `level` is no folder.
 pub fn kernels_in(level: &str) -> Result<Option<Vec<String>>> {

@@ -14,7 +14,7 @@ use lzma_rust2::XzReader;
 use ruzstd::decoding::StreamingDecoder;
 use tempfile::NamedTempFile;
 
-use super::kernel::KernelImage;
+use crate::host::Arch;
 
 /// The type of the note that gives a vmlinux's PVH entry point, which QEMU needs.
 const PVH_ENTRY: u64 = 18;
@@ -33,47 +33,74 @@ pub fn unpack(packed: &[u8], output: &mut impl Write) -> io::Result<u64> {
     io::copy(&mut reader, output)
 }
 
-/// What an emulated guest boots soonest. A kernel takes seconds to unpack itself there, so that
-/// is done once, into a cache. Where it cannot be, the image itself boots, only later.
-pub fn quickest_image(kernel: &KernelImage) -> PathBuf {
-    cached_vmlinux(kernel)
-        .filter(|vmlinux| has_pvh_entry(vmlinux).unwrap_or(false))
-        .unwrap_or(kernel.image.clone())
+/// What a guest boots soonest. An emulated kernel takes seconds to unpack itself, and arm64's
+/// cannot, so that is done once, into a cache. Where it cannot be, the image itself boots.
+pub fn quickest_image(image: &Path, release: &str, arch: Arch) -> PathBuf {
+    let unpacked = match arch {
+        Arch::Arm64 => cached(image, release, |packed| {
+            (!is_arm64(&packed)).then(|| arm64_image(packed))?
+        }),
+        _ => cached(image, release, |packed| unpacked(payload(&packed)?))
+            .filter(|vmlinux| has_pvh_entry(vmlinux).unwrap_or(false)),
+    };
+    unpacked.unwrap_or(image.to_owned())
 }
 
-fn cached_vmlinux(kernel: &KernelImage) -> Option<PathBuf> {
+fn cached(image: &Path, release: &str, make: fn(Vec<u8>) -> Option<Vec<u8>>) -> Option<PathBuf> {
     let folder = std::env::var_os("XDG_CACHE_HOME")
         .map(PathBuf::from)
         .filter(|cache| cache.is_absolute())
         .or_else(|| Some(std::env::home_dir()?.join(".cache")))?
         .join("spectax");
     // Builds share releases, and only a file's change time cannot be set back.
-    let file = kernel.image.metadata().ok()?;
+    let file = image.metadata().ok()?;
     let vmlinux = folder.join(format!(
-        "vmlinux-{}-{:x}-{:x}.{:x}",
-        kernel.release,
+        "vmlinux-{release}-{:x}-{:x}.{:x}",
         file.ino(),
         file.ctime(),
         file.ctime_nsec()
     ));
     if !vmlinux.exists() {
-        let image = std::fs::read(&kernel.image).ok()?;
-        let payload = payload(&image)?;
+        let plain = make(std::fs::read(image).ok()?)?;
         std::fs::create_dir_all(&folder).ok()?;
-        let mut unpacked = NamedTempFile::new_in(&folder).ok()?;
-        unpack(payload, &mut unpacked).ok()?;
-        unpacked.as_file().sync_data().ok()?;
-        unpacked.persist(&vmlinux).ok()?;
+        let mut draft = NamedTempFile::new_in(&folder).ok()?;
+        draft.write_all(&plain).ok()?;
+        draft.as_file().sync_data().ok()?;
+        draft.persist(&vmlinux).ok()?;
     }
     Some(vmlinux)
+}
+
+fn unpacked(packed: &[u8]) -> Option<Vec<u8>> {
+    let mut plain = Vec::new();
+    unpack(packed, &mut plain).ok().map(|_| plain)
+}
+
+/// The `Image` in a file: as Debian has it, compressed as Ubuntu does, or in Fedora's EFI program.
+pub fn arm64_image(file: Vec<u8>) -> Option<Vec<u8>> {
+    let plain = if is_arm64(&file) {
+        file
+    } else if file.starts_with(b"MZ\0\0zimg") {
+        unpacked(file.get(number(&file, 8)?..)?.get(..number(&file, 12)?)?)?
+    } else {
+        unpacked(&file)?
+    };
+    is_arm64(&plain).then_some(plain)
+}
+
+pub fn is_arm64(head: &[u8]) -> bool {
+    head.get(0x38..0x3c) == Some(b"ARM\x64")
+}
+
+fn number(image: &[u8], at: usize) -> Option<usize> {
+    Some(u32::from_le_bytes(*image.get(at..)?.first_chunk()?) as usize)
 }
 
 /// The compressed vmlinux in a bzImage, by the offsets of the x86 boot protocol.
 fn payload(image: &[u8]) -> Option<&[u8]> {
     image.get(0x202..)?.strip_prefix(b"HdrS")?;
-    let number = |at: usize| Some(u32::from_le_bytes(*image.get(at..)?.first_chunk()?) as usize);
-    let start = (usize::from(*image.get(0x1f1)?) + 1) * 512 + number(0x248)?;
-    let payload = image.get(start..)?.get(..number(0x24c)?)?;
+    let start = (usize::from(*image.get(0x1f1)?) + 1) * 512 + number(image, 0x248)?;
+    let payload = image.get(start..)?.get(..number(image, 0x24c)?)?;
     // The unpacked size follows the stream, but is part of gzip's.
     let is_gzip = payload.starts_with(b"\x1f\x8b");
     let size = if is_gzip { 0 } else { 4 };
@@ -91,6 +118,22 @@ fn has_pvh_entry(vmlinux: &Path) -> Option<bool> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
+    #[test]
+    fn an_arm64_image_is_found_in_each_wrapping() {
+        let plain = [&[0; 0x38][..], b"ARM\x64 Linux version 6.1"].concat();
+        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        gzip.write_all(&plain).unwrap();
+        let gzip = gzip.finish().unwrap();
+        let place = [16, gzip.len() as u32].map(u32::to_le_bytes).concat();
+        let program = [b"MZ\0\0zimg", &place[..], &gzip, b"signature"].concat();
+        for file in [plain.clone(), gzip, program.clone()] {
+            assert_eq!(super::arm64_image(file).unwrap(), plain);
+        }
+        assert_eq!(super::arm64_image(program[..30].to_vec()), None);
+    }
+
     /// With the options of the kernel's own build, on more than one of lz4's 8 MiB blocks.
     #[test]
     fn each_format_is_unpacked_whole() {

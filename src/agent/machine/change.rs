@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use super::Root;
-use super::boot::{Resumer, Trials};
+use super::boot::{LineForUpdates, Resumer, Trials};
 use super::switches::{SavedFiles, SavedOwn};
 use crate::error::Result;
 
@@ -17,6 +17,7 @@ pub enum Change {
     /// A factor of the user's own.
     Own(SavedOwn),
     Trials(Trials),
+    LineForUpdates(LineForUpdates),
     /// The service that resumes a local run.
     Resumer,
 }
@@ -28,6 +29,7 @@ impl Change {
             Self::Files(saved) => saved.put_back(root),
             Self::Own(saved) => saved.put_back(),
             Self::Trials(trials) => trials.remove(root),
+            Self::LineForUpdates(line) => line.remove(root),
             Self::Resumer => Resumer::remove(root),
         }
     }
@@ -50,6 +52,7 @@ impl Display for Change {
             Self::Files(saved) => saved.fmt(f),
             Self::Own(saved) => saved.fmt(f),
             Self::Trials(trials) => trials.fmt(f),
+            Self::LineForUpdates(line) => line.fmt(f),
             Self::Resumer => write!(f, "remove {}", Resumer::files()),
         }
     }

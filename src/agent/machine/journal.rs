@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde::{Deserialize, Serialize};
 
-use super::boot::Boot;
+use super::boot::{Boot, copied_words};
 use super::lock::{self, Lock};
 use super::{Change, Root};
 use crate::agent::process;
@@ -72,19 +72,27 @@ pub struct Pending {
 }
 
 impl Pending {
+    pub fn is_busy(root: &Root) -> bool {
+        Lock::is_held(&root.path(FOLDER))
+    }
+
     pub fn read(root: &Root) -> Result<Self> {
-        let busy = Lock::is_held(&root.path(FOLDER));
+        let busy = Self::is_busy(root);
         let record = UndoRecord::read(root)?;
         // A trial boot is a change for as long as it lasts, whatever the record says.
         let in_trial = Boot::read(root).is_ok_and(|boot| boot.nonce().is_some());
-        let mut changes = record.describe();
+        let (mut changes, copied) = (record.describe(), copied_words(root));
+        let needs_reboot = in_trial
+            || !copied.is_empty()
+            || !record.changes.iter().all(|entry| entry.change.is_switch());
+        changes.extend((copied.iter()).map(|order| format!("ask you to {order}")));
         changes.extend(in_trial.then(|| "reboot into the default entry".to_owned()));
         Ok(Self {
             busy,
             changes,
             resumes: (record.changes.iter()).any(|entry| entry.change == Change::Resumer),
             needs_switching: record.changes.iter().any(|entry| entry.change.is_switch()),
-            needs_reboot: in_trial || !record.changes.iter().all(|entry| entry.change.is_switch()),
+            needs_reboot,
             run: record.run,
         })
     }

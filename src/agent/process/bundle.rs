@@ -4,10 +4,14 @@ use std::ffi::{CStr, OsStr, OsString, c_int, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use super::{loader, own_invocation};
-use crate::error::Result;
+use super::loader::{architecture, loader};
+use super::own_invocation;
+use crate::error::{Error, Result};
+use crate::host::Arch;
 
 const PROGRAM: &str = "spectax";
+/// Static builds for other architectures, with colons between them.
+const AGENTS: &str = "SPECTAX_AGENT";
 
 /// This binary and, for a dynamic build, its loader and libraries. Copied into one folder, they
 /// run there whatever C library the other machine has.
@@ -19,7 +23,30 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    pub fn mine() -> Result<Self> {
+    /// What runs on a machine of this architecture: this binary, or the one that the user names.
+    pub fn of(arch: Arch) -> Result<Self> {
+        if arch == Arch::native() {
+            return Self::mine();
+        }
+        let named = std::env::var_os(AGENTS).unwrap_or_default();
+        let named = Vec::from_iter(std::env::split_paths(&named));
+        let fits = |it: &&PathBuf| architecture(it) == Some(arch) && loader(it).is_none();
+        let Some(program) = named.iter().find(fits) else {
+            let mut message = format!("it is {arch}, and this spectax is for {}", Arch::native());
+            if named.iter().any(|it| !it.as_os_str().is_empty()) {
+                message += &format!("; {AGENTS} names no static program for {arch}");
+            }
+            return Err(Error::failed(message).hint(format!(
+                "set {AGENTS} to the spectax in this version's tarball for {arch}, or start spectax on a machine of that kind"
+            )));
+        };
+        Ok(Self {
+            files: vec![(PROGRAM.into(), program.clone())],
+            loader: None,
+        })
+    }
+
+    fn mine() -> Result<Self> {
         let (executable, arguments) = own_invocation()?;
         let program = arguments.last().map_or(executable, PathBuf::from);
         let loader = loader(&program);

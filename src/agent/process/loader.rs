@@ -7,6 +7,21 @@ use std::path::{Path, PathBuf};
 use elf::ElfStream;
 use elf::endian::AnyEndian;
 
+use crate::host::Arch;
+
+/// None if it is no program.
+pub fn architecture(program: &Path) -> Option<Arch> {
+    let elf = ElfStream::<AnyEndian, _>::open_stream(File::open(program).ok()?).ok()?;
+    match elf.ehdr.e_machine {
+        elf::abi::EM_X86_64 => Some(Arch::X86),
+        elf::abi::EM_AARCH64 => Some(Arch::Arm64),
+        elf::abi::EM_PPC64 => Some(Arch::Ppc64),
+        elf::abi::EM_S390 => Some(Arch::S390x),
+        elf::abi::EM_RISCV => Some(Arch::Riscv),
+        _ => None,
+    }
+}
+
 /// The dynamic loader that `program` names. A static program has none.
 pub fn loader(program: &Path) -> Option<PathBuf> {
     let file = File::open(program).ok()?;

@@ -18,6 +18,7 @@ mod loader;
 mod lookout;
 mod memory;
 mod namespace;
+mod packages;
 mod program;
 mod system_stat;
 mod tracer;
@@ -35,13 +36,12 @@ pub use kill_on_drop::KillOnDrop;
 pub use launcher::Launcher;
 pub use leftovers::{Leftovers, erase_trail, folder_in, lay_trail};
 pub use load::Load;
-pub use loader::loader;
+pub use loader::{architecture, loader};
 pub use lookout::{Lookout, Outsider};
 pub use memory::available_memory;
-pub use namespace::{Network, raise_loopback};
-pub use program::{
-    command, find, find_optional, install_advice, myself, own_invocation, raise_file_limit, shell,
-};
-pub use system_stat::SystemStat;
+pub use namespace::{Network, raise_loopback, unshare};
+pub use packages::install_advice;
+pub use program::{command, find, find_optional, myself, own_invocation, raise_file_limit, shell};
+pub use system_stat::{CpuTimes, SystemStat};
 pub use tracer::{Stint, Trace, Tracer};
 pub use user::{Account, give_up_root, stand_in_for_root, unprivileged};

@@ -23,34 +23,17 @@ pub struct Network(Arc<Vec<File>>);
 impl Network {
     /// None where the kernel or a container does not allow it.
     pub fn fresh() -> Option<Self> {
-        let (user, group) = (geteuid(), getegid());
-        // An ordinary user needs a user namespace too, and stays the same user in it.
-        let maps = (!user.is_root()).then(|| {
-            [
-                (c"/proc/self/setgroups", "deny".to_owned()),
-                (c"/proc/self/uid_map", format!("{0} {0} 1", user.as_raw())),
-                (c"/proc/self/gid_map", format!("{0} {0} 1", group.as_raw())),
-            ]
-        });
-        let (flags, kinds): (_, &[&str]) = match maps {
-            Some(_) => (
-                UnshareFlags::NEWUSER | UnshareFlags::NEWNET,
-                &["user", "net"],
-            ),
-            None => (UnshareFlags::NEWNET, &["net"]),
+        let enter = unshare(UnshareFlags::NEWNET, false);
+        let kinds: &[&str] = match geteuid().is_root() {
+            true => &["net"],
+            false => &["user", "net"],
         };
         // Only a process with one thread can make a user namespace, and the agent has several.
         let mut founder = shell("read line");
-        // SAFETY: the hook makes only system calls, which are safe between fork and exec, and
-        // does not unshare file descriptors.
+        // SAFETY: the hook makes only system calls, which are safe between fork and exec.
         unsafe {
-            founder.stdin(Stdio::piped()).pre_exec(move || {
-                unshare_unsafe(flags)?;
-                for (path, text) in maps.iter().flatten() {
-                    write(path, text)?;
-                }
-                raise_loopback()
-            });
+            (founder.stdin(Stdio::piped()))
+                .pre_exec(move || enter().and_then(|()| raise_loopback()));
         }
         let founder = Child::start(&mut founder).ok()?;
         let open = |kind| File::open(format!("/proc/{}/ns/{kind}", founder.id())).ok();
@@ -70,6 +53,26 @@ impl Network {
                 Ok(())
             });
         }
+    }
+}
+
+/// A hook for between fork and exec, which makes a new network or mount namespace. An ordinary user
+/// needs a user namespace too, and is the same user in it unless `as_root` is set.
+pub fn unshare(kind: UnshareFlags, as_root: bool) -> impl Fn() -> io::Result<()> + Send + Sync {
+    let map = |own: u32| format!("{} {own} 1", if as_root { 0 } else { own });
+    let maps = (!geteuid().is_root()).then(|| {
+        [
+            (c"/proc/self/setgroups", "deny".to_owned()),
+            (c"/proc/self/uid_map", map(geteuid().as_raw())),
+            (c"/proc/self/gid_map", map(getegid().as_raw())),
+        ]
+    });
+    let mut flags = kind & (UnshareFlags::NEWNET | UnshareFlags::NEWNS);
+    flags.set(UnshareFlags::NEWUSER, maps.is_some());
+    move || {
+        // SAFETY: none of these flags unshares file descriptors.
+        unsafe { unshare_unsafe(flags)? };
+        (maps.iter().flatten()).try_for_each(|(path, text)| write(path, text))
     }
 }
 

@@ -8,6 +8,7 @@ use std::process::{Command, Stdio};
 
 use rustix::process::{Resource, Signal, getrlimit, set_parent_process_death_signal, setrlimit};
 
+use super::packages::install_advice;
 use crate::error::{Context, Error, ErrorKind, Result};
 
 /// A command with no input that dies with the thread that starts it.
@@ -66,10 +67,6 @@ pub fn find(program: &str, package: &str) -> Result<PathBuf> {
             let message = format!("`{program}` is not installed, or not on the PATH");
             Error::failed(message).hint(install_advice(package))
         })
-}
-
-pub fn install_advice(package: &str) -> String {
-    format!("install it; on Debian and Ubuntu: apt install {package}")
 }
 
 /// The same for a program without which one workload cannot run, while the others can.

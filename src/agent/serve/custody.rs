@@ -1,5 +1,6 @@
 //! An agent's hold on the machine that it changes, and the undoing when the connection ends.
 
+use crate::agent::machine::boot::{LineForUpdates, refuse_copied_words};
 use crate::agent::machine::{Change, Journal, Root, SwitchLevels, Switchboard, Switched};
 use crate::agent::protocol::Arm;
 use crate::error::{Error, Result};
@@ -41,11 +42,24 @@ impl Custody {
 
     pub fn arm(&mut self, call: &Arm) -> Result<()> {
         self.record_once(Change::Trials(call.trials.clone()))?;
+        if let Some(line) = LineForUpdates::needed(self.root()?, &call.trial.default_line) {
+            self.record_once(Change::LineForUpdates(line.clone()))?;
+            line.install(self.root()?)?;
+        }
         if let Some(resumer) = &call.resumer {
             self.record_once(Change::Resumer)?;
             resumer.install(self.root()?)?;
         }
         (call.trials).arm(self.root()?, &call.trial, call.boot_timeout)
+    }
+
+    /// What was undone and proven.
+    pub fn restore(&mut self, only_switches: bool) -> Result<Vec<String>> {
+        let undone = (self.journal()?).undo(|change| change.is_switch() || !only_switches)?;
+        if !only_switches {
+            refuse_copied_words(self.root()?)?;
+        }
+        Ok(undone)
     }
 
     fn record_once(&mut self, change: Change) -> Result<()> {

@@ -21,7 +21,7 @@ pub fn host(call: &BootGuest, connection: &mut Connection) -> Error {
 fn relay(call: &BootGuest, connection: &mut Connection) -> Result<()> {
     let (mut guest, booted) = guest::boot(&call.order, &line(&Request::from(Greet {}))?)?;
     let requests = guest.requests()?;
-    let mut hold = guest.hold(call.order.settings.cpus.unwrap_or(1))?;
+    let mut hold = guest.hold(&call.order.cpus)?;
     connection.send(&Reply::Done(call.answer(booted)?))?;
     let replies = std::thread::Builder::new()
         .spawn(|| forward_replies(guest))

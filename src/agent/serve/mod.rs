@@ -10,7 +10,7 @@ mod workloads;
 use serde_json::Value;
 
 use super::machine::boot::{self, Boot, Survey};
-use super::machine::{Change, Journal, Pending, Root};
+use super::machine::{Journal, Pending, Root};
 use super::process::Leftovers;
 use super::protocol::{Call, Hello, Reply, Request};
 use super::workload::Whereabouts;
@@ -67,7 +67,7 @@ impl Server {
             Request::Finish(call) => call.answer(workloads.finish()?),
             Request::Assist(call) => workloads.assist(&call.workload, call.job, connection),
             Request::DescribeGuest(call) => call.answer(guest::describe(&call.order)?),
-            Request::RoomForGuests(call) => call.answer(guest::room(&call.order)),
+            Request::RoomForGuests(call) => call.answer(guest::room(&call.order, &call.kernels)?),
             Request::HoldGuest(_) | Request::Pause | Request::GoOn => {
                 Err(Error::failed("the agent has no guest"))
             }
@@ -75,6 +75,7 @@ impl Server {
             Request::BootGuest(call) => Err(guests::host(&call, connection)),
 
             Request::ListPending(call) => call.answer(Pending::read(root)?),
+            Request::IsBusy(call) => call.answer(Pending::is_busy(root)),
             Request::ListLeftovers(call) => call.answer(each_leftover(Leftovers::describe)),
             Request::ClearLeftovers(call) => call.answer(each_leftover(Leftovers::clear)),
             Request::Claim(call) => call.answer(custody.hold(|| Journal::claim(root, &call.run))?),
@@ -88,15 +89,13 @@ impl Server {
             Request::SetSwitches(call) => call.answer(custody.set(&call.switches)?),
             Request::ProveSwitches(call) => call.answer(custody.prove(&call.switches)?),
             Request::DropCaches(call) => call.answer(custody.root()?.drop_caches()?),
-            Request::Restore(call) => {
-                let chosen = |change: &Change| change.is_switch() || !call.only_switches;
-                call.answer(custody.journal()?.undo(chosen)?)
-            }
+            Request::Restore(call) => call.answer(custody.restore(call.only_switches)?),
 
             Request::WhichBoot(call) => call.answer(Boot::read(root)?),
             Request::SurveyBoot(call) => call.answer(Survey::take(root, call.by_hand)?),
             Request::Arm(call) => call.answer(custody.arm(&call)?),
-            Request::Disarm(call) => call.answer(call.trials.0.disarm(custody.root()?)?),
+            Request::Disarm(call) => call.answer(call.trials.disarm(custody.root()?)?),
+            Request::IsUpdating(call) => call.answer(boot::is_updating(root)),
             Request::Attend(call) => call.answer(boot::attend(root, call.boot_timeout)?),
             Request::Settle(call) => call.answer(boot::settle(root, call.limit)?),
             Request::Reboot(call) => call.answer(custody.root().and_then(boot::reboot)),

@@ -56,6 +56,7 @@ struct Vm {
     accel: Option<Accel>,
     cpus: Option<std::num::NonZeroU32>,
     memory: Option<Scalar>,
+    model: Option<Scalar>,
 }
 
 #[derive(Default, Deserialize)]
@@ -129,6 +130,7 @@ impl TomlText<'_> {
                 accel: vm.accel,
                 cpus: vm.cpus.map(u32::from),
                 memory: self.optional(&vm.memory, quantity::megabytes_or_size)?,
+                model: self.optional(&vm.model, guest::check_model)?,
             });
         }
         for table in file.factor {

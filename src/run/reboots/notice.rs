@@ -5,14 +5,17 @@ use std::collections::HashMap;
 use super::by_hand;
 use super::plan::RebootPlan;
 use crate::agent::factor::boot::BootPlan;
-use crate::agent::machine::boot::{Loader, Resumer, Survey, Trials, kernel_name};
+use crate::agent::machine::boot::{LineForUpdates, Loader, Resumer, Survey, Trials, kernel_name};
 use crate::error::{Error, Result};
 use crate::quantity::about;
 
 fn count(reboots: &RebootPlan) -> String {
     let most = reboots.most_trials().saturating_add(1);
     match reboots.planned_trials() {
-        Some(planned) => format!("{} times (at most {most})", planned.saturating_add(1)),
+        Some(planned) => {
+            let all = planned.saturating_add(1 + reboots.rehearsals);
+            format!("{all} times (at most {most})")
+        }
         None => format!("at most {most} times"),
     }
 }
@@ -31,6 +34,10 @@ pub fn additions(reboots: &RebootPlan, loader: &Loader) -> Vec<String> {
             about(reboots.boot_timeout),
             about(reboots.boot_timeout * 2)
         ),
+        format!(
+            "add {} if there is none, so that a kernel update does not copy a trial's words",
+            LineForUpdates::FILE
+        ),
     ];
     if reboots.is_local() {
         let files = Resumer::files();
@@ -46,6 +53,9 @@ pub fn changes(reboots: &RebootPlan, survey: &Survey) -> Result<Vec<String>> {
         Err(why) => vec![format!("spectax changes nothing and you reboot: {why}")],
     };
     let (machine, count) = (&reboots.machine, count(reboots));
+    if reboots.rehearsals > 0 {
+        lines.push("boot a harmless trial first, to prove that the loader forgets it".to_owned());
+    }
     lines.push(format!("reboot {machine} {count}; in each round:"));
     let mut kernels = HashMap::new();
     for levels in &reboots.boots {

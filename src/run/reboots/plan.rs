@@ -19,6 +19,8 @@ pub struct RebootPlan {
     pub budget: Budget,
     /// The most trials that a search may take, which cannot know how many it needs.
     searching: Option<u32>,
+    /// Trials that only test the loader.
+    pub rehearsals: u32,
     pub boot_timeout: Duration,
     /// Another agent makes run-time switches within each boot, and needs the lock for that.
     pub shares_lock: bool,
@@ -36,6 +38,7 @@ impl RebootPlan {
             budget: Budget::of(experiment),
             searching: (experiment.search.as_ref())
                 .map(|search| bisect::most_visits(search, experiment.variants.len())),
+            rehearsals: 0,
             boot_timeout: (boot_timeout.unwrap_or(Rebooter::BOOT_TIMEOUT))
                 .clamp(Duration::from_secs(1), Duration::from_secs(86_400)),
             shares_lock: schedule::switches_machine(experiment),
@@ -57,7 +60,7 @@ impl RebootPlan {
         let searching =
             (self.searching).filter(|most| self.budget.cap.is_none() || *most < in_budget);
         let planned = self.planned_trials().or(searching).unwrap_or(in_budget);
-        planned.saturating_add((planned / 4).max(2))
+        planned.saturating_add((planned / 4).max(2) + self.rehearsals)
     }
 
     pub fn restore_command(&self) -> String {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::agent::machine::boot::Boot;
-use crate::agent::protocol::{Attend, Call, Reboot, WhichBoot};
+use crate::agent::machine::boot::{Boot, LONGEST_UPDATE};
+use crate::agent::protocol::{Attend, Call, IsUpdating, Reboot, WhichBoot};
 use crate::error::{Error, ErrorKind};
 use crate::plan::Machine;
 use crate::quantity::about;
@@ -11,7 +11,9 @@ use crate::run::agent::Agent;
 use crate::run::controller::Controller;
 use crate::run::ended::Flow;
 
-const PAUSE: Duration = Duration::from_secs(1);
+/// The seconds between logins double up to this. `ufw limit` shuts out a sixth connection within
+/// 30 s, and a boot that is reached takes up to three.
+const LONGEST_PAUSE: u32 = 16;
 /// For one login, with the agent's files.
 const LONGEST_ATTEMPT: Duration = Duration::from_secs(180);
 
@@ -84,7 +86,7 @@ impl Rebooter {
         // A trial that nobody can reach takes one boot, one tick of its timer and another boot.
         let limit = self.boot_timeout * 3;
         let (world, machine) = (&self.controller.world, &self.machine);
-        let start = world.now();
+        let (start, mut pause) = (world.now(), 1);
         loop {
             let login = (self
                 .controller
@@ -104,8 +106,34 @@ impl Rebooter {
                 (self.ending, self.is_lost) = (None, failure.is_some());
                 return Err(self.gave_up(limit, failure).into());
             }
-            world.sleep(PAUSE);
+            pause = (2 * pause).min(LONGEST_PAUSE);
+            self.wait(pause)?;
         }
+    }
+
+    /// A reboot would cut a package manager off, and leave the system half updated.
+    pub fn await_updates(&mut self) -> Flow<()> {
+        const PAUSE: u32 = 2;
+        for nth in 0..LONGEST_UPDATE.as_secs() / u64::from(PAUSE) {
+            if !self.call(IsUpdating {})? {
+                break;
+            }
+            if nth == 0 {
+                let (machine, longest) = (&self.machine, about(LONGEST_UPDATE));
+                self.controller.notice(format!(
+                    "A package manager is at work on {machine}. Waiting for it, for up to {longest}."
+                ));
+            }
+            self.wait(PAUSE)?;
+        }
+        Ok(())
+    }
+
+    fn wait(&self, seconds: u32) -> Flow<()> {
+        (0..seconds).try_for_each(|_| {
+            self.controller.world.sleep(Duration::from_secs(1));
+            self.controller.cancel.check()
+        })
     }
 
     fn gave_up(&self, limit: Duration, failure: Option<Error>) -> Error {

@@ -27,6 +27,9 @@ pub struct RebootState {
     /// The end of a hard budget, which runs on while no controller does.
     ends: Option<SystemTime>,
     phase: Phase,
+    /// A trial has shown that the loader forgets it.
+    #[serde(default)]
+    rehearsed: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -52,6 +55,8 @@ enum Phase {
 /// What the next step on the way to a trial depends on.
 pub struct Seen<'a> {
     pub boot: &'a Boot,
+    /// The trial entry was still chosen for the next boot.
+    pub still_chosen: bool,
     pub time: SystemTime,
     /// A fresh one, in case a trial is armed.
     pub nonce: String,
@@ -72,6 +77,7 @@ impl RebootState {
             boots: 0,
             ends: None,
             phase: Phase::AtRest,
+            rehearsed: false,
         }
     }
 
@@ -87,7 +93,16 @@ impl RebootState {
         self.phase = Phase::AtRest;
     }
 
+    /// Whether the next trial is only to show that the loader forgets it.
+    pub fn rehearses(&self, loader: &Loader) -> bool {
+        loader.needs_rehearsal() && !self.rehearsed
+    }
+
     pub fn toward_trial(&mut self, loader: &Loader, wanted: &Levels, seen: Seen) -> Flow<NextStep> {
+        // With the default boot's words, a trial that sticks does no harm.
+        let (asked, harmless) = (wanted, Levels::default());
+        let rehearses = self.rehearses(loader);
+        let wanted = if rehearses { &harmless } else { asked };
         let plan = BootPlan::new(wanted)?;
         let (attempt, fault) = match self.phase.clone() {
             // A local run ends once more, in the default boot, as it did in its trial.
@@ -109,13 +124,29 @@ impl RebootState {
                 self.phase = Phase::Staying;
                 let trial = self.survey.trial(loader, &plan, &nonce)?;
                 let Some(fault) = trial.fault(&nonce, seen.boot) else {
-                    return Ok(NextStep::Measure);
+                    if seen.still_chosen {
+                        return Err(sticks(loader).into());
+                    }
+                    self.rehearsed = true;
+                    return match rehearses {
+                        true => self.toward_trial(loader, asked, seen),
+                        false => Ok(NextStep::Measure),
+                    };
                 };
-                let fault = format!("the trial of {levels} failed: {fault}");
+                let fault = match rehearses {
+                    true => format!("the first, harmless trial failed: {fault}"),
+                    false => format!("the trial of {levels} failed: {fault}"),
+                };
                 if attempt >= ATTEMPTS {
-                    return Err(Error::failed(format!("{fault}, {attempt} times running")).hint(
+                    let error = Error::failed(format!("{fault}, {attempt} times running")).hint(
                         "nothing was measured in those boots; the machine's console or `journalctl --boot=-1` may show why",
-                    ).blaming(&[], NO_BOOT).into());
+                    );
+                    return Err(if rehearses {
+                        error
+                    } else {
+                        error.blaming(&[], NO_BOOT)
+                    }
+                    .into());
                 }
                 (attempt + 1, Some(fault))
             }
@@ -187,4 +218,12 @@ impl RebootState {
             false => format!("but {}", crate::prose::join(differences, "; ")),
         })
     }
+}
+
+fn sticks(loader: &Loader) -> Error {
+    Error::failed(format!(
+        "{} booted the trial and did not clear its choice, so a trial would stick for every later boot",
+        loader.name()
+    ))
+    .hint("spectax has cleared it; with --reboot-by-hand, it prints the parameters for you to set")
 }

@@ -64,7 +64,8 @@ impl Reboots {
         Ok(Self::new(plan, rebooter, state, controller))
     }
 
-    fn new(plan: RebootPlan, rebooter: Rebooter, state: RebootState, by: &Controller) -> Self {
+    fn new(mut plan: RebootPlan, rebooter: Rebooter, state: RebootState, by: &Controller) -> Self {
+        plan.rehearsals = u32::from(state.survey.loader.iter().any(Loader::needs_rehearsal));
         Self {
             controller: by.clone(),
             plan,
@@ -168,11 +169,13 @@ impl Reboots {
             }
         }
         loop {
-            let (now, most_trials) = (self.hold(loader, files)?, self.plan.most_trials());
+            let (now, still_chosen) = self.hold(loader, files)?;
+            let most_trials = self.plan.most_trials();
             let resumer = self.plan.is_local().then(|| self.resumer(files));
             let resumer = resumer.transpose()?;
             let seen = Seen {
                 boot: &now,
+                still_chosen,
                 time: SystemTime::now(),
                 nonce: format!("{:016x}", random::number()),
                 most_trials,
@@ -189,6 +192,7 @@ impl Reboots {
                 let machine = &self.plan.machine;
                 (self.controller).notice(format!("On {machine}, {fault}. Trying once more."));
             }
+            self.rebooter.await_updates()?;
             self.rebooter.call(Arm {
                 trials: Trials(loader.clone()),
                 trial: Box::new(trial),
@@ -196,13 +200,18 @@ impl Reboots {
                 resumer,
             })?;
             let number = self.state.boots;
+            let levels = match self.state.rehearses(loader) {
+                true => format!("a harmless test of {}", loader.name()),
+                false => levels.to_string(),
+            };
             let into = format!("{levels} (trial {number} of at most {most_trials})");
             self.reboot(&now, into, "goes on", files)?;
         }
     }
 
-    /// Takes the machine, and leaves it so that any reboot leads to the default entry.
-    fn hold(&mut self, loader: &Loader, files: &RunFiles) -> Flow<Boot> {
+    /// Takes the machine, and leaves it so that any reboot leads to the default entry. Also says
+    /// whether it was otherwise.
+    fn hold(&mut self, loader: &Loader, files: &RunFiles) -> Flow<(Boot, bool)> {
         let reached = self.rebooter.reach();
         self.let_go = self.rebooter.is_lost;
         let (resume, restore) = (files.resume_command(), self.plan.restore_command());
@@ -213,10 +222,8 @@ impl Reboots {
         })?;
         let (run, trials) = (files.saved.id.clone(), Trials(loader.clone()));
         self.rebooter.call(Claim { run })?;
-        if !self.state.is_at_rest() {
-            self.rebooter.call(Disarm { trials })?;
-        }
-        Ok(now)
+        let was_chosen = !self.state.is_at_rest() && self.rebooter.call(Disarm { trials })?;
+        Ok((now, was_chosen))
     }
 
     /// On the local machine this process ends here, and another does `next` after the boot.
@@ -295,15 +302,16 @@ impl Reboots {
         let everything = || Restore {
             only_switches: false,
         };
-        let mut now = self.hold(loader, files)?;
+        let (mut now, _) = self.hold(loader, files)?;
         while self.state.toward_default(&now, ended) {
+            self.rebooter.await_updates()?;
             // A full disk must not keep the machine in a trial. Locally, though, the service
             // would then start the next one, so it has to go.
             if files.save(Some(&self.state)).is_err() && self.plan.is_local() {
                 self.rebooter.call(everything())?;
             }
             self.reboot(&now, "its default entry".to_owned(), "cleans up", files)?;
-            now = self.hold(loader, files)?;
+            (now, _) = self.hold(loader, files)?;
         }
         self.rebooter.call(everything())?;
         self.state.rest();

@@ -10,6 +10,7 @@ use super::pipe::Pipe;
 use crate::agent::machine::Root;
 use crate::agent::process::{self, Bundle};
 use crate::error::{Context, Error, Result};
+use crate::host::Arch;
 use crate::plan::Ssh;
 use crate::quantity;
 use crate::run::ended::{Cancel, Ended, Flow};
@@ -122,15 +123,19 @@ fn ship(shell: &mut Pipe, model: Option<&Path>, deadline: Option<Instant>) -> Fl
     // The empty line ends whatever a login script left unfinished.
     shell.write(b"echo; echo \"spectax: $(uname -sm)\"\n");
     let (its, mine) = (answer(shell, deadline)?, rustix::system::uname());
-    let mine = format!("Linux {}", mine.machine().to_string_lossy());
-    if its != mine {
-        return Err(
-            Error::failed(format!("it runs {its}, and this spectax is for {mine}"))
-                .hint("start spectax on a machine of that kind; it measures only Linux")
-                .into(),
-        );
-    }
-    let bundle = Bundle::mine()?;
+    let mine = mine.machine().to_string_lossy();
+    let arch = match its.strip_prefix("Linux ") {
+        Some(machine) if machine == mine => Some(Arch::native()),
+        // Not a 32-bit machine of this family.
+        Some(machine) => Arch::named_in(machine).filter(|arch| *arch != Arch::native()),
+        None => None,
+    };
+    let bundle = Bundle::of(arch.ok_or_else(|| {
+        Error::failed(format!(
+            "it runs {its}, and this spectax is for Linux {mine}"
+        ))
+        .hint("start spectax on a machine of that kind; it measures only Linux")
+    })?)?;
     let read = |path: &PathBuf| std::fs::read(path).cannot(format_args!("read {}", path.display()));
     let contents = bundle.files.iter().map(|(_, path)| read(path));
     let contents = contents.collect::<Result<Vec<_>>>()?;

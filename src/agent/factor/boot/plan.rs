@@ -56,10 +56,6 @@ impl BootPlan {
     }
 
     /// `original` without the words that conflict with this plan, and with the plan's own.
-    pub fn cmdline(&self, original: &str) -> Result<String> {
-        self.cmdline_on(Arch::native(), Basis::default(), original)
-    }
-
     pub fn cmdline_on(&self, arch: Arch, basis: Basis, original: &str) -> Result<String> {
         let (kernel, init) = cmdline::split(original);
         let mut words = Vec::from_iter(

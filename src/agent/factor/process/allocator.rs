@@ -90,10 +90,8 @@ fn read_back(setting: Assignment, subject: &Subject) -> Result<String> {
     }
     match preloaded(setting) {
         Some(wanted) if !loaded(wanted.name) && (loaded("c.") || loaded("c-")) => Err(
-            Error::failed(format!("`{program}` did not load {}", wanted.library)).hint(format!(
-                "install it; on Debian and Ubuntu: apt install {}",
-                wanted.package
-            )),
+            Error::failed(format!("`{program}` did not load {}", wanted.library))
+                .hint(process::install_advice(wanted.package)),
         ),
         Some(wanted) if !loaded(wanted.name) => Err(Error::unsupported(format!(
             "`{program}` is not dynamically linked to glibc, so its allocator cannot be switched"

@@ -80,6 +80,10 @@ impl OneShot for Bls {
         self.0.choose(root)
     }
 
+    fn is_chosen(&self, root: &Root) -> bool {
+        self.0.is_chosen(root)
+    }
+
     fn disarm(&self, root: &Root) -> Result<()> {
         self.0.unchoose(root)?;
         files::remove(root, &self.entry_file())

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::files::SystemdUnit;
 use super::one_shot::MARK;
+use super::updates::{AT_WORK, LONGEST_UPDATE};
 use crate::agent::machine::Root;
 use crate::error::{Context, Result};
 
@@ -21,6 +22,20 @@ const SERVICE: SystemdUnit = SystemdUnit {
     wanted_by: None,
 };
 
+/// What each tick does, from the root folder. The timer disables itself before it reboots, so that
+/// it cannot do so for ever if the trial's words have got into the default entry.
+fn tick() -> String {
+    let attended = format!("rm .{PRESENT} && exit");
+    let (waits, link) = (
+        LONGEST_UPDATE.as_secs() / 5,
+        TIMER.link().unwrap_or_default(),
+    );
+    format!(
+        "{attended}; for wait in $(seq {waits}); do {AT_WORK} || break; sleep 5; done; {attended}; \
+         rm -f .{link}; systemctl start --no-block --job-mode=replace-irreversibly reboot.target"
+    )
+}
+
 pub fn install(root: &Root, boot_timeout: Duration) -> Result<()> {
     let seconds = boot_timeout.as_secs().max(1);
     let head = format!(
@@ -35,8 +50,9 @@ IgnoreOnIsolate=yes
         "{head}
 [Service]
 Type=oneshot
-ExecStart=/bin/sh -c 'rm {PRESENT} || systemctl start --no-block --job-mode=replace-irreversibly reboot.target'
-"
+ExecStart=/bin/sh -c '{}'
+",
+        tick().replace('$', "$$").replace('%', "%%")
     );
     let timer = format!(
         "{head}

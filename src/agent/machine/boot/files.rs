@@ -49,28 +49,28 @@ impl SystemdUnit {
         format!("{UNITS}/{}", self.name)
     }
 
+    /// The link that enables it.
+    pub fn link(&self) -> Option<String> {
+        Some(format!("{UNITS}/{}.wants/{}", self.wanted_by?, self.name))
+    }
+
     pub fn install(&self, root: &Root, text: &str) -> Result<()> {
         put(root, &self.file(), 0o644, text)?;
-        let Some(target) = self.wanted_by else {
+        let link = self.link().map(|link| root.path(link));
+        let Some(link) = link.filter(|link| !link.is_symlink()) else {
             return Ok(());
         };
-        let wants = root.path(format!("{UNITS}/{target}.wants"));
-        let link = wants.join(self.name);
-        if link.is_symlink() {
-            return Ok(());
-        }
-        std::fs::create_dir_all(wants)
+        std::fs::create_dir_all(link.with_file_name(""))
             .and_then(|()| symlink(format!("../{}", self.name), &link))
             .and_then(|()| sync_folder(&link))
             .cannot(format_args!("enable {}", self.name))
     }
 
     pub fn remove(&self, root: &Root) -> Result<()> {
-        if let Some(target) = self.wanted_by {
-            let wants = format!("{UNITS}/{target}.wants");
-            remove(root, &format!("{wants}/{}", self.name))?;
+        if let Some(link) = self.link() {
+            remove(root, &link)?;
             // Fails, as it should, while the target wants other units.
-            let _ = std::fs::remove_dir(root.path(wants));
+            let _ = std::fs::remove_dir(root.path(link).with_file_name(""));
         }
         remove(root, &self.file())
     }

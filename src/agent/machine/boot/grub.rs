@@ -8,7 +8,7 @@ use std::os::unix::fs::FileExt;
 use serde::{Deserialize, Serialize};
 
 use super::one_shot::{InstalledKernel, OneShot, TITLE, kernel_name};
-use super::{files, programs};
+use super::{efi, files, programs};
 use crate::agent::machine::Root;
 use crate::error::{Context, Error, Result};
 use crate::host::cmdline;
@@ -32,17 +32,7 @@ pub struct Grub {
 impl Grub {
     pub fn detect(root: &Root) -> Option<Self> {
         // Without this word, whatever is in /boot did not start the machine.
-        booted_image(root)?;
-        let vendors = std::fs::read_dir(root.path("/boot/efi/EFI")).into_iter();
-        let on_esp = (vendors.flatten().flatten())
-            .map(|vendor| format!("/boot/efi/EFI/{}", vendor.file_name().display()))
-            .filter(|_| root.path("/sys/firmware/efi").exists());
-        // On most systems the file on the EFI partition only leads to the one in /boot.
-        let mut folders = on_esp.chain(["/boot/grub".to_owned(), "/boot/grub2".to_owned()]);
-        let folder = folders.find(|folder| {
-            let menu = root.read(&format!("{folder}/grub.cfg")).unwrap_or_default();
-            commands(&menu).any(|command| matches!(command, "menuentry" | "blscfg"))
-        })?;
+        let folder = live_folder(root, &booted_image(root)?)?;
         let is_grub2 = root.path("/boot/grub2").exists() && folder != "/boot/grub";
         Some(Self {
             tools: if is_grub2 { "grub2" } else { "grub" }.to_owned(),
@@ -63,9 +53,18 @@ impl Grub {
         format!("{}/grubenv", self.folder)
     }
 
+    /// The environment block. On btrfs, SUSE's GRUB keeps a part of it outside the file.
+    fn block(&self, root: &Root) -> String {
+        let file = self.block_file();
+        let block = root.read(&file).unwrap_or_default();
+        let is_split = block.lines().any(|line| line.starts_with("env_block="));
+        let whole = is_split.then(|| self.tool(root, "editenv", &[&file, "list"]).ok());
+        whole.flatten().unwrap_or(block)
+    }
+
     /// A variable of the environment block, or nothing.
     pub fn variable(&self, root: &Root, name: &str) -> String {
-        let block = root.read(&self.block_file()).unwrap_or_default();
+        let block = self.block(root);
         let mut values = block.lines().filter_map(|line| line.split_once('='));
         let found = values.find(|(key, _)| *key == name);
         found.map_or("", |(_, value)| value).to_owned()
@@ -88,8 +87,9 @@ impl Grub {
         }
         let layers = self.tool(root, "probe", &["--target=abstraction", &block])?;
         let system = self.tool(root, "probe", &["--target=fs", &block])?;
+        let is_outside = system == "btrfs" && menu.contains("${env_block}");
         let unwritable = (layers.split_whitespace().next())
-            .or(Some(&*system).filter(|system| !WRITABLE.contains(system)));
+            .or(Some(&*system).filter(|system| !WRITABLE.contains(system) && !is_outside));
         if let Some(kind) = unwritable {
             return refuse(format!(
                 "GRUB cannot write {block} on {kind}, so a one-shot entry would stick for every later boot"
@@ -108,7 +108,7 @@ impl Grub {
         // What `grub-reboot` does, without its guess at where the block is.
         let (file, choice) = (self.block_file(), format!("next_entry={ID}"));
         self.tool(root, "editenv", &[&file, "set", &choice])?;
-        if self.variable(root, "next_entry") != ID {
+        if !self.is_chosen(root) {
             let message = format!("{file} does not hold the one-shot entry after it was set");
             return Err(Error::failed(message));
         }
@@ -117,13 +117,12 @@ impl Grub {
 
     pub fn unchoose(&self, root: &Root) -> Result<()> {
         // GRUB leaves the variable behind, empty. Another's choice is not ours to cancel.
-        let file = self.block_file();
-        let block = root.read(&file).unwrap_or_default();
+        let (file, block) = (self.block_file(), self.block(root));
         let mut choices = block.lines().filter_map(|l| l.strip_prefix("next_entry="));
         if choices.any(|choice| choice.is_empty() || choice == ID) {
             self.tool(root, "editenv", &[&file, "unset", "next_entry"])?;
         }
-        if self.variable(root, "next_entry") == ID {
+        if self.is_chosen(root) {
             let message = format!("{file} still chooses the trial entry");
             return Err(Error::failed(message));
         }
@@ -181,6 +180,10 @@ impl OneShot for Grub {
     fn entry(&self, kernel: &InstalledKernel, line: &str) -> Result<String> {
         let arguments = quote(line)?;
         let mut entry = format!("menuentry '{TITLE}' --unrestricted --id {ID} {{\n");
+        // Ubuntu's cloud images try without an initramfs first, and a trial has no second try.
+        if kernel.recipe.contains("${initrdfail}") {
+            entry += "\tset initrdfail=1\n";
+        }
         for line in kernel.recipe.lines() {
             match loads_linux(line) {
                 Some((command, image)) => entry += &format!("\t{command} {image} {arguments}\n"),
@@ -199,6 +202,10 @@ impl OneShot for Grub {
             })
             .cannot(format_args!("write {file}"))?;
         self.choose(root)
+    }
+
+    fn is_chosen(&self, root: &Root) -> bool {
+        self.variable(root, "next_entry") == ID
     }
 
     fn disarm(&self, root: &Root) -> Result<()> {
@@ -225,6 +232,33 @@ impl OneShot for Grub {
             })
             .cannot(format_args!("write {file}"))
     }
+}
+
+/// Where the menu that GRUB reads is. On most systems the file on the EFI partition only leads to
+/// the one in /boot, and an earlier installation may have left a whole menu in either place.
+fn live_folder(root: &Root, booted: &str) -> Option<String> {
+    let (started, mut folders) = (efi::started_vendor(root), Vec::new());
+    let partitions = ["/boot/efi/EFI", "/efi/EFI"].into_iter();
+    for partition in partitions.filter(|_| root.path("/sys/firmware/efi").exists()) {
+        let vendors = std::fs::read_dir(root.path(partition)).into_iter();
+        for vendor in vendors.flatten().flatten() {
+            let vendor = vendor.file_name().display().to_string();
+            let is_started = started.as_ref().map(|it| it.eq_ignore_ascii_case(&vendor));
+            let standing = is_started.map_or(0, |is| if is { 1 } else { -1 });
+            folders.push((format!("{partition}/{vendor}"), standing));
+        }
+    }
+    folders.extend(["/boot/grub2", "/boot/grub"].map(|folder| (folder.to_owned(), 0)));
+    let ranked = folders.into_iter().filter_map(|(folder, standing)| {
+        let file = format!("{folder}/grub.cfg");
+        let menu = root.read(&file).ok()?;
+        let has = |wanted| commands(&menu).any(|command| command == wanted);
+        let is_booted = |(_, image)| kernel_name(image) == kernel_name(booted);
+        let knows_kernel = has("blscfg") || menu.lines().filter_map(loads_linux).any(is_booted);
+        let written = root.path(file).metadata().and_then(|it| it.modified()).ok();
+        (knows_kernel || has("menuentry")).then_some(((knows_kernel, standing, written), folder))
+    });
+    ranked.max().map(|(_, folder)| folder)
 }
 
 fn booted_image(root: &Root) -> Option<String> {
@@ -311,7 +345,7 @@ mod tests {
         assert_eq!(
             grub.entry(&kernel, "a=\"b c\" d=$e;f").unwrap(),
             "menuentry 'spectax trial boot' --unrestricted --id spectax-trial {\n\
-             \tsearch --set=root 1\n\tif [ \"${initrdfail}\" = 1 ]; then\n\
+             \tset initrdfail=1\n\tsearch --set=root 1\n\tif [ \"${initrdfail}\" = 1 ]; then\n\
              \tlinux /vmlinuz-6 'a=b c' 'd=$e;f'\n\tinitrd /ucode /initrd-6\n\telse\n\
              \tlinux /vmlinuz-6 'a=b c' 'd=$e;f'\n\tfi\n}\n"
         );

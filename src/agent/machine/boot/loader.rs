@@ -26,6 +26,11 @@ impl Loader {
         Ok(Grub::detect(root).map(bls_or_plain))
     }
 
+    /// Whether it must write to a disk to forget a trial, which it may fail at without a word.
+    pub fn needs_rehearsal(&self) -> bool {
+        !matches!(self, Self::SystemdBoot(_))
+    }
+
     /// No test has booted such an entry.
     pub fn is_untried(&self) -> bool {
         matches!(self, Self::Bls(_))

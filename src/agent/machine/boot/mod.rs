@@ -3,11 +3,11 @@
 
 mod bls;
 mod dead_man;
+mod efi;
 mod files;
 mod grub;
 mod loader;
 mod one_shot;
-mod passphrase;
 mod programs;
 mod resumer;
 mod settle;
@@ -15,6 +15,8 @@ mod snippet;
 mod survey;
 mod systemd_boot;
 mod trial;
+mod unlocking;
+mod updates;
 
 pub use dead_man::attend;
 pub use loader::Loader;
@@ -24,3 +26,4 @@ pub use resumer::Resumer;
 pub use settle::settle;
 pub use survey::Survey;
 pub use trial::{Boot, Trial, Trials};
+pub use updates::{LONGEST_UPDATE, LineForUpdates, copied_words, is_updating, refuse_copied_words};

@@ -34,6 +34,8 @@ pub trait OneShot {
     fn entry(&self, kernel: &InstalledKernel, line: &str) -> Result<String>;
     /// Adds the entry and chooses it for the next boot alone.
     fn arm(&self, root: &Root, entry: &str) -> Result<()>;
+    /// Whether the next boot would be the trial entry's.
+    fn is_chosen(&self, root: &Root) -> bool;
     /// Takes the choice and the entry away, if they are there.
     fn disarm(&self, root: &Root) -> Result<()>;
 }

@@ -38,7 +38,10 @@ impl Resumer {
     }
 
     pub fn install(&self, root: &Root) -> Result<()> {
-        files::put(root, SCRIPT, 0o600, self.script()?)?;
+        let has_selinux = root.path("/sys/fs/selinux/enforce").exists();
+        let context = root.read("/proc/self/attr/current").ok();
+        let context = context.as_deref().filter(|_| has_selinux);
+        files::put(root, SCRIPT, 0o600, self.script(context)?)?;
         // On a stop, the signal goes to the controller alone, which needs its agents to clean up.
         // 1 and 4 are answers of --fail-above.
         let unit = format!(
@@ -61,7 +64,9 @@ SuccessExitStatus=1 4 130
         files::remove(root, SCRIPT)
     }
 
-    fn script(&self) -> Result<Vec<u8>> {
+    /// Under a service's SELinux context, servers would be confined to their packages' folders and
+    /// ports. So the command goes back into `context`, where the policy lets it.
+    fn script(&self, context: Option<&str>) -> Result<Vec<u8>> {
         let quote = |text: &[u8]| {
             let quoted = shlex::bytes::try_quote(text).map(|quoted| quoted.into_owned());
             quoted.cannot("write the command that resumes the run")
@@ -76,7 +81,13 @@ SuccessExitStatus=1 4 130
         }
         let log = quote(self.log.as_os_str().as_bytes())?;
         let folder = quote(self.folder.as_os_str().as_bytes())?;
-        script.extend([b"exec >>", &*log, b" 2>&1\ncd ", &folder, b" && exec"].concat());
+        script.extend([b"exec >>", &*log, b" 2>&1\nset --\n"].concat());
+        if let Some(context) = context {
+            let context = quote(context.trim_end_matches('\0').as_bytes())?;
+            let enter = br#" /bin/sh -c 'exec "$@"' sh; "$@" true || set --"#;
+            script.extend([b"set -- runcon ", &*context, enter, b"\n"].concat());
+        }
+        script.extend([b"cd ", &*folder, br#" && exec "$@""#].concat());
         for word in &self.command {
             script.push(b' ');
             script.extend(quote(word.as_bytes())?);
@@ -120,9 +131,18 @@ mod tests {
             environment: environment.map(|(a, b)| (a.into(), b.into())).into(),
             log: folder.path().join("the log"),
         };
-        let script = String::from_utf8(resumer.script().unwrap()).unwrap();
-        process::run(process::shell(&script).env_remove("SSH_TTY"), None).unwrap();
-        let printed = std::fs::read_to_string(resumer.log).unwrap();
-        assert_eq!(printed, format!("{odd}|{odd}|"));
+        let runcon = folder.path().join("runcon");
+        let model = r#"printf '#!/bin/sh
+[ $1 = allowed ] || exit 1; export SSH_TTY=$1; shift; exec "$@"' >runcon; chmod +x runcon"#;
+        process::run(process::shell(model).current_dir(folder.path()), None).unwrap();
+        let path = format!("{}:/usr/bin:/bin", runcon.with_file_name("").display());
+        for (context, entered) in [(None, ""), (Some("allowed\0"), "allowed"), (Some("no"), "")] {
+            let script = String::from_utf8(resumer.script(context).unwrap()).unwrap();
+            let mut shell = process::shell(&script);
+            process::run(shell.env_remove("SSH_TTY").env("PATH", &path), None).unwrap();
+            let printed = std::fs::read_to_string(&resumer.log).unwrap();
+            assert_eq!(printed, format!("{odd}|{odd}|{entered}"));
+            std::fs::remove_file(&resumer.log).unwrap();
+        }
     }
 }

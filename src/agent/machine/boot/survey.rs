@@ -5,15 +5,15 @@ use serde::{Deserialize, Serialize};
 
 use super::loader::Loader;
 use super::one_shot::{InstalledKernel, MARK, kernel_name};
-use super::passphrase;
 use super::trial::{Boot, Trial};
+use super::unlocking;
 use crate::agent::factor::boot::{Basis, BootPlan};
 use crate::agent::machine::Root;
 use crate::error::{Error, Result};
 use crate::host::{Arch, cmdline, digest};
 
 /// A kernel that panics, or an initramfs that finds no root, reboots and does not wait for help.
-const RETURN_BY_ITSELF: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
+pub const RETURN_BY_ITSELF: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Survey {
@@ -26,6 +26,11 @@ pub struct Survey {
     /// The controller's to fill in.
     #[serde(default)]
     pub basis: Basis,
+    #[serde(default = "Arch::native")]
+    arch: Arch,
+    /// A TPM unlocks a disk for the running kernel alone.
+    #[serde(default)]
+    seals_kernel: bool,
 }
 
 impl Survey {
@@ -44,6 +49,8 @@ impl Survey {
             kernels: Vec::new(),
             configuration: 0,
             basis: Basis::default(),
+            arch: Arch::native(),
+            seals_kernel: false,
         };
         if !by_hand {
             survey.find_loader(root).map_err(|error| {
@@ -79,7 +86,7 @@ impl Survey {
             return Err(Error::failed("only root can read GRUB's files"));
         }
         if let Ok(loader) = &self.loader {
-            passphrase::check(root, &self.original.line)?;
+            self.seals_kernel = unlocking::check(root, &self.original.line)?;
             loader.check(root)?;
             self.kernels = loader.kernels(root, &self.original.release)?;
             self.configuration = digest(&loader.configuration(root)?);
@@ -117,12 +124,19 @@ impl Survey {
         let (mut words, init) = cmdline::split(&self.original.line);
         words.retain(|word| !matches!(&*cmdline::key(word), "BOOT_IMAGE" | "initrd"));
         let original = [&*words, more, &init].concat().join(" ");
-        plan.cmdline_on(Arch::native(), self.basis, &original)
+        plan.cmdline_on(self.arch, self.basis, &original)
     }
 
     /// No I/O, so every variant can be checked before the first reboot.
     pub fn trial(&self, loader: &Loader, plan: &BootPlan, nonce: &str) -> Result<Trial> {
         let kernel = self.kernel(plan.kernel.as_deref())?;
+        if self.seals_kernel && !kernel.running {
+            return Err(Error::failed(format!(
+                "the TPM that unlocks a volume measures the kernel (PCR 4), so it would not do that for {}",
+                kernel.name
+            ))
+            .hint("compare the kernels in guests with --vm, or add --reboot-by-hand"));
+        }
         let mark = format!("{MARK}={nonce}");
         let line = self.line(plan, &[&RETURN_BY_ITSELF[..], &[&*mark]].concat())?;
         let names_release = kernel.name.starts_with(|c: char| c.is_ascii_digit());
@@ -135,6 +149,7 @@ impl Survey {
             configuration: self.configuration,
             kernel: kernel.name.clone(),
             line,
+            default_line: self.line(&BootPlan::default(), &[])?,
             release,
         })
     }

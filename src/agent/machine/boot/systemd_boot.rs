@@ -4,13 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::one_shot::{InstalledKernel, OneShot, TITLE};
 use super::snippet::{self, Snippet};
-use super::{files, programs};
+use super::{efi, files, programs};
 use crate::agent::machine::Root;
 use crate::error::{Error, Result};
 
 /// Named to sort after other entries, since the first is the default where none is set.
 const ID: &str = "a0-spectax-trial";
-const VARIABLES: &str = "/sys/firmware/efi/efivars";
 const VENDOR: &str = "4a67b082-0a4c-41cf-b6c7-440b29bb8c4f";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,7 +43,7 @@ impl OneShot for SystemdBoot {
 
     fn check(&self, root: &Root) -> Result<()> {
         let mounts = root.read("/proc/mounts").unwrap_or_default();
-        if mounts.contains(&format!("{VARIABLES} efivarfs ro")) {
+        if mounts.contains(&format!("{} efivarfs ro", efi::VARIABLES)) {
             return Err(Error::failed(
                 "the EFI variables are read-only, so no entry can be chosen for one boot",
             ));
@@ -105,7 +104,7 @@ impl OneShot for SystemdBoot {
             .hint("name the default entry with `bootctl set-default`"));
         }
         programs::run(root, "bootctl", &["set-oneshot", &format!("{ID}.conf")])?;
-        if !is_chosen(root) {
+        if !self.is_chosen(root) {
             return Err(Error::failed(
                 "the firmware did not keep the choice of the one-shot entry",
             ));
@@ -113,23 +112,18 @@ impl OneShot for SystemdBoot {
         Ok(())
     }
 
+    fn is_chosen(&self, root: &Root) -> bool {
+        variable(root, "LoaderEntryOneShot").starts_with(ID)
+    }
+
     fn disarm(&self, root: &Root) -> Result<()> {
-        if is_chosen(root) {
+        if self.is_chosen(root) {
             programs::run(root, "bootctl", &["set-oneshot", ""])?;
         }
         files::remove(root, &self.entry_file())
     }
 }
 
-fn is_chosen(root: &Root) -> bool {
-    variable(root, "LoaderEntryOneShot").starts_with(ID)
-}
-
-/// One of the loader's variables, or nothing. Four bytes of attributes come before the text.
 fn variable(root: &Root, name: &str) -> String {
-    let bytes =
-        std::fs::read(root.path(format!("{VARIABLES}/{name}-{VENDOR}"))).unwrap_or_default();
-    let text = bytes.get(4..).unwrap_or_default();
-    let (text, _) = encoding_rs::UTF_16LE.decode_without_bom_handling(text);
-    text.trim_end_matches('\0').to_owned()
+    efi::text(root, name, VENDOR)
 }

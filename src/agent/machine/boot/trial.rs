@@ -63,6 +63,7 @@ pub struct Trial {
     pub(super) configuration: u32,
     pub(super) kernel: String,
     pub(super) line: String,
+    pub default_line: String,
     /// None where a kernel's file name does not tell.
     pub(super) release: Option<String>,
 }
@@ -120,6 +121,12 @@ impl Trials {
             // The first error says more. The undo record still holds the entry.
             let _ = self.0.disarm(root);
         })
+    }
+
+    /// Makes the default entry the next boot. Whether it was not that before.
+    pub fn disarm(&self, root: &Root) -> Result<bool> {
+        let was_chosen = self.0.is_chosen(root);
+        self.0.disarm(root).map(|()| was_chosen)
     }
 
     pub fn remove(&self, root: &Root) -> Result<()> {

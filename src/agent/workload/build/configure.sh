@@ -19,7 +19,7 @@ echo '#include <stdio.h>
 int main(void) { return 0; }' | probe compiler -O0
 if ! grep -q HAVE_COMPILER config.h; then
     cat config.log
-    echo "$CC cannot build a C program; on Debian and Ubuntu: apt install gcc libc6-dev"
+    echo "$CC cannot build a C program; apt install gcc libc6-dev, or gcc with dnf, zypper or pacman"
     exit 1
 fi
 

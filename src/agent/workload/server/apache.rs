@@ -18,16 +18,19 @@ pub const KIND: WorkloadKind = WorkloadKind {
 };
 
 /// Where distributions keep its modules.
-const MODULES: [&str; 4] = [
+const MODULES: [&str; 6] = [
     "/usr/lib/apache2/modules",
     "/usr/lib64/httpd/modules",
     "/usr/lib/httpd/modules",
+    "/usr/lib64/apache2-event",
+    "/usr/lib64/apache2",
     "/usr/local/apache2/modules",
 ];
 
+// SUSE builds a program for each MPM, and its `httpd` is usually prefork's.
 // The log goes through cat because Apache, once unprivileged, cannot reopen our stderr by name.
 const PACKAGE: Package = Package {
-    programs: &["apache2", "httpd"],
+    programs: &["apache2", "httpd-event", "httpd"],
     name: "apache2",
     config: r#"
 <IfModule !mpm_event_module>

@@ -43,7 +43,9 @@ impl Client {
 
 impl ToolRun {
     fn find(&self) -> Result<PathBuf> {
-        process::find(&self.program, "").map_err(|error| error.hint(&self.advice))
+        let of_valkey = || process::find(&self.program.replace("redis-", "valkey-"), "");
+        process::find(&self.program, "")
+            .or_else(|missing| of_valkey().map_err(|_| missing.hint(&self.advice)))
     }
 
     fn command(self, home: &Path) -> Result<Command> {

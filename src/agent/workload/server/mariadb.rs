@@ -1,4 +1,6 @@
 use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::Command;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -11,6 +13,7 @@ use super::options::{LoadTimes, Placement};
 use super::service::Service;
 use super::side_by_side::as_workload;
 use super::testbed::{Bottleneck, Testbed};
+use crate::agent::factor::process::Treatment;
 use crate::agent::load::{Oltp, Task};
 use crate::agent::process;
 use crate::agent::workload::{Needs, Outcome, Workload, WorkloadKind, WorkloadOptions};
@@ -31,11 +34,18 @@ pub const KIND: WorkloadKind = WorkloadKind {
     build,
 };
 
+// Before 10.4, as on RHEL 8, its programs had MySQL's names. Since 11.4 it offers TLS unasked.
 const PACKAGE: Package = Package {
-    programs: &["mariadbd"],
+    programs: &[
+        "mariadbd",
+        "/usr/libexec/mariadbd",
+        "mysqld",
+        "/usr/libexec/mysqld",
+    ],
     name: "mariadb-server",
     config: "
-[mariadbd]
+[mysqld]
+skip-ssl
 bind-address = @ADDRESS@
 port = @PORT@
 max-connections = 1100
@@ -113,7 +123,7 @@ impl Service for MariaDb {
 
     fn check(&self) -> Result<()> {
         self.installed.check()?;
-        process::find("mariadb-install-db", PACKAGE.name)?;
+        self.installer(&Treatment::default())?;
         if self.uses_sysbench {
             SYSBENCH.check()?;
         }
@@ -185,6 +195,19 @@ impl MariaDb {
         (64 << 20) + 300 * self.oltp.tables * self.oltp.rows
     }
 
+    /// The one that came with the server, whose tables another version's may not fit.
+    fn installer(&self, treatment: &Treatment) -> Result<Command> {
+        const NAMES: [&str; 2] = ["mariadb-install-db", "mysql_install_db"];
+        let server = PathBuf::from(self.installed.command(treatment)?.get_program());
+        let folders = ["../bin", "../scripts"].map(|folder| server.with_file_name(folder));
+        let mut near = folders
+            .iter()
+            .flat_map(|at| NAMES.map(|name| at.join(name)));
+        let near = near.find(|program| program.is_file());
+        let program = near.map_or_else(|| process::find(NAMES[0], PACKAGE.name), Ok);
+        program.map(process::command)
+    }
+
     fn load_tables(&self, testbed: &mut Testbed) -> Result<Rc<ServerFolder>> {
         let folder = testbed.new_folder()?;
         let data = format!("--datadir={}", folder.data().display());
@@ -195,7 +218,7 @@ impl MariaDb {
             "--innodb-buffer-pool-size=32M",
             "--innodb-use-native-aio=off",
         ];
-        let mut install = process::command(process::find("mariadb-install-db", PACKAGE.name)?);
+        let mut install = self.installer(testbed.treatment)?;
         install
             .args(common)
             .args(["--skip-test-db", "--skip-name-resolve"]);

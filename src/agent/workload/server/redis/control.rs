@@ -10,6 +10,7 @@ use crate::error::{Context, Error, Result};
 pub struct ServerCounts {
     pub requests: u64,
     pub errors: u64,
+    /// Changes with each fork.
     pub forks: u64,
     /// Bytes of the append-only file.
     pub appended: u64,
@@ -90,7 +91,8 @@ impl ControlSocket {
         Ok(ServerCounts {
             requests: field("total_commands_processed"),
             errors: field("total_error_replies"),
-            forks: field("total_forks"),
+            // Redis 6.0 has no count, and no two forks take equally long.
+            forks: field("total_forks") + field("latest_fork_usec"),
             appended: field("aof_current_size"),
             is_rewriting: field("aof_rewrite_in_progress") > 0,
         })

@@ -166,7 +166,8 @@ impl Service for Redis {
         let mut redis = self.installed.command(testbed.treatment)?;
         redis.arg(config).arg("--dir").arg(folder.data());
         redis.args(["--daemonize", "no", "--unixsocket", "control"]);
-        redis.args(["--requirepass", &password]);
+        // Since 7.2 it exits if the locale is not installed, as often over ssh.
+        redis.args(["--requirepass", &password]).env("LC_ALL", "C");
         testbed.start(redis, endpoint)?;
         let mut control = ControlSocket::open(folder, &password, self.times.timeout)?;
         let load = match self.tool {
