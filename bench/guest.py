@@ -108,6 +108,7 @@ def ready() -> None:
         "settings": {"kernel": str(Path(kernel()).resolve()), "accel": "tcg"},
         "needs": {"memory": 0, "disk": 0},
         "plan": {"hide_pcid": False, "switches": {}},
+        "cpus": [],
     }
     with scratch() as folder:
         sides = {

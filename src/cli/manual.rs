@@ -1,4 +1,4 @@
-//! Shell completions and man pages, made from the flag definitions.
+//! Help: shell completions and man pages, made from the flag definitions, and the page on warnings.
 
 use std::path::PathBuf;
 
@@ -17,6 +17,17 @@ pub struct CompletionsArgs {
 #[derive(clap::Args)]
 pub struct ManArgs {
     folder: Option<PathBuf>,
+}
+
+/// Say what to do about `unclear` or a warning
+#[derive(clap::Args)]
+pub struct WarningsArgs {
+    /// A reason or a warning's code, such as noisy [default: all of them]
+    code: Option<String>,
+}
+
+pub fn warnings(args: &WarningsArgs) -> Result<()> {
+    output::print(&crate::report::warnings::render(args.code.as_deref())?)
 }
 
 pub fn completions(args: &CompletionsArgs, cli: Command) -> Result<()> {

@@ -63,6 +63,7 @@ enum Command {
     Trend(trend::TrendArgs),
     Predict(predict::PredictArgs),
     List(list::ListArgs),
+    Warnings(manual::WarningsArgs),
     Completions(manual::CompletionsArgs),
     Man(manual::ManArgs),
     #[command(hide = true)]
@@ -120,6 +121,7 @@ fn dispatch(command: Command) -> Result<Exit> {
         Command::Bisect(args) => return bisect::run(&args),
         Command::Resume(args) => return run::resume(&args),
         Command::List(args) => list::run(&args),
+        Command::Warnings(args) => manual::warnings(&args),
         Command::Completions(args) => manual::completions(&args, Cli::command()),
         Command::Man(args) => manual::man(&args, Cli::command()),
         Command::Report(args) => return report::report(&args),

@@ -22,6 +22,7 @@ const SETTINGS_DIFFER: [&str; 2] = ["The sides differ in ", ". Run both with the
     Deserialize,
     JsonSchema,
     strum::IntoStaticStr,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]

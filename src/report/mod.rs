@@ -22,6 +22,7 @@ pub mod predict_bounds;
 mod table;
 pub mod trend;
 mod view;
+pub mod warnings;
 mod words;
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ const GAP: usize = 2;
 /// Labels keep this much room, however wide the figures are.
 const NARROWEST_LABEL: usize = 14;
 const NO_BREAK: &str = "\u{a0}";
+const POINTER: &str = "`spectax warnings` says what to do about each warning and open verdict.";
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 
@@ -35,8 +36,11 @@ pub fn render(view: &View) -> String {
         parts.extend(alike.iter().map(|block| layout.block(block)));
     }
     parts.push(view.notes.iter().map(hanging).collect());
-    parts.push(view.warnings.iter().map(warning).collect());
-    parts.push(paint(&wrap(&printable(&view.conclusion), ""), BOLD));
+    let pointer = view.leaves_questions().then(|| paint(POINTER, DIM));
+    parts.push(view.warnings.iter().map(warning).chain(pointer).collect());
+    let (lead, rest) = view.answer();
+    let rest = (!rest.is_empty()).then(|| wrap(&printable(rest), ""));
+    parts.push(paint(&wrap(&printable(lead), ""), BOLD) + &rest.unwrap_or_default());
     parts.retain(|part: &String| !part.is_empty());
     parts.join("\n")
 }

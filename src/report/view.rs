@@ -58,6 +58,21 @@ pub fn coded(warning: &Caveat) -> (&'static str, String) {
 }
 
 impl View {
+    /// The conclusion's first sentence, which is the finding that matters most, and the rest.
+    pub fn answer(&self) -> (&str, &str) {
+        let end = self.conclusion.find(". ");
+        let (lead, rest) =
+            (self.conclusion).split_at(end.map_or(self.conclusion.len(), |at| at + 1));
+        (lead, rest.trim_start())
+    }
+
+    /// Whether a reader may wonder what to do about a verdict or a warning.
+    pub fn leaves_questions(&self) -> bool {
+        let mut lines = self.blocks.iter().flat_map(|block| &block.lines);
+        lines.any(|line| !line.minor && line.verdict() == "unclear")
+            || self.warnings.iter().any(|(code, _)| *code != "note")
+    }
+
     /// Whether a user's name holds a backtick. In a sentence it could not be told from ours.
     pub fn has_backticks(&self) -> bool {
         let tables = self.blocks.iter().flat_map(|block| {

@@ -1,11 +1,11 @@
 //! Advice is tested by booting it: on four generations of kernel, with an Intel and an AMD model.
 
 use std::collections::BTreeMap;
-use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Ran, Sandbox};
+use crate::guest::made_by;
+use crate::support::Sandbox;
 
 /// The lines that a machine is found with. The kernel should take the last for the first.
 const DEFAULT: &str = "";
@@ -24,11 +24,9 @@ struct Guest {
 
 impl Guest {
     fn new(suite: &str, model: &str) -> Self {
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/test-kernel");
-        let image = Ran::from(Command::new(script).arg(suite).output().unwrap()).exits(0);
-        let image = image.stdout.trim_end();
+        let image = made_by("test-kernel", suite);
         Self {
-            flags: format!("--vm --accel tcg --kernel '{image}' --level cpu={model}"),
+            flags: format!("--vm --accel tcg --kernel '{image}' --vm-model {model}"),
             states: BTreeMap::new(),
         }
     }

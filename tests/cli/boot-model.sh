@@ -15,7 +15,7 @@ chosen() {
     elif [ -e "$block" ] && grep -q '^next_entry=.' "$block"; then
         id=$(sed -n 's/^next_entry=//p' "$block")
         entry=boot/loader/entries/$id.conf
-        sed -i 's/^next_entry=.*/next_entry=/' "$block"
+        [ "$fault" = sticks ] || sed -i 's/^next_entry=.*/next_entry=/' "$block"
         [ -e "$entry" ] || {
             sed -n "/--id $id /,/^}/s/^\tlinux //p" boot/grub/custom.cfg | tr -d "'"
             return 0
@@ -62,6 +62,7 @@ case "${0##*/} $*" in
 *'-probe --target=fs '*) cat file-system ;;
 *'-editenv '*' set '*) echo "$3" >>"./$1" ;;
 *'-editenv '*' unset '*) sed -i "/^$3=/d" "./$1" ;;
+*'-editenv '*' list') cat "./$1" ;;
 'bootctl --print-boot-path') echo /efi ;;
 'bootctl list '*) cat menu ;;
 'bootctl set-oneshot ') rm "$one_shot" ;;

@@ -182,18 +182,63 @@ fn every_experiment_file_is_understood() {
 }
 
 #[test]
-fn every_link_leads_to_a_file() {
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchor = |heading: &str| {
+        let kept = |c: &char| c.is_alphanumeric() || " -".contains(*c);
+        let words = String::from_iter(heading.chars().filter(kept));
+        words.trim().to_lowercase().replace(' ', "-")
+    };
     for (path, page) in pages() {
-        for link in page
+        let links = page
             .split("](")
             .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next())
-            .filter(|link| !link.contains("://"))
-        {
+            .filter_map(|it| it.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let file = if file.is_empty() {
+                path.clone()
+            } else {
+                path.with_file_name(file)
+            };
+            let text = std::fs::read(file).unwrap_or_else(|_| panic!("{path:?} links to {link}"));
+            let text = String::from_utf8_lossy(&text);
+            let mut headings = text
+                .lines()
+                .filter(|line| line.starts_with('#'))
+                .map(anchor);
             assert!(
-                path.with_file_name(link).exists() || link.is_empty(),
+                heading.is_empty() || headings.any(|it| it == heading),
                 "{path:?} links to {link}"
             );
         }
+    }
+}
+
+/// Word for word, but for the number of rounds.
+#[test]
+fn the_tutorial_and_the_guide_to_a_users_own_server_run() {
+    for page in [
+        include_str!("../../docs/tutorial.md"),
+        include_str!("../../docs/own-server.md"),
+    ] {
+        let sandbox = Sandbox::new();
+        let lines = blocks(page).filter(|(language, _)| *language == "sh");
+        let script = String::from_iter(lines.map(|(_, block)| block));
+        let script = script.replace("spectax run", "spectax run --rounds 2");
+        let spectax = format!(
+            "spectax() {{ '{}' \"$@\"; }}\n",
+            env!("CARGO_BIN_EXE_spectax")
+        );
+        let mut shell = std::process::Command::new("sh");
+        shell
+            .args(["-exc", &(spectax + &script)])
+            .current_dir(sandbox.path(""));
+        let ran = Ran::from(
+            shell
+                .env("XDG_STATE_HOME", sandbox.path("state"))
+                .output()
+                .unwrap(),
+        );
+        ran.exits(0).prints("proven in 2 of 2 rounds");
     }
 }

@@ -12,13 +12,16 @@ use crate::waiting::eventually;
 /// The path of the image that guests boot.
 pub fn kernel() -> &'static str {
     static IMAGE: LazyLock<String> = LazyLock::new(|| {
-        std::env::var("SPECTAX_TEST_KERNEL").unwrap_or_else(|_| {
-            let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/test-kernel");
-            let ran = Ran::from(Command::new(script).output().unwrap()).exits(0);
-            ran.stdout.trim_end().to_owned()
-        })
+        std::env::var("SPECTAX_TEST_KERNEL").unwrap_or_else(|_| made_by("test-kernel", ""))
     });
     &IMAGE
+}
+
+/// The path that one of the project's scripts prints.
+pub fn made_by(script: &str, arguments: &str) -> String {
+    let mut script = Command::new(format!("{}/scripts/{script}", env!("CARGO_MANIFEST_DIR")));
+    let ran = Ran::from(script.args(arguments.split_whitespace()).output().unwrap());
+    ran.exits(0).stdout.trim_end().to_owned()
 }
 
 /// `spectax run` in an emulated guest.

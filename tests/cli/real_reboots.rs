@@ -63,6 +63,39 @@ fn systemd_boot_boots_another_kernel_without_pti() {
     machine.is_as_before();
 }
 
+#[test]
+#[ignore = "slow tier"]
+fn grub_on_uefi_boots_trials_beside_a_stale_menu() {
+    let mut machine = TestMachine::start("uefi");
+    machine.reboot_after(
+        "cp /efi/EFI/grub/grubx64.efi /efi/EFI/BOOT/BOOTX64.EFI && mkdir /efi/EFI/old && \
+         cp /boot/grub/grubenv /efi/EFI/old && sed s/6.1.0/4.9.0/g /boot/grub/grub.cfg >/efi/EFI/old/grub.cfg",
+    );
+    let ran = machine.run(&format!("--vary pti {ONE_ROUND}")).exits(0);
+    shows_pti(&ran.says("entries of GRUB").json());
+    machine.is_as_before();
+}
+
+#[test]
+#[ignore = "slow tier"]
+fn a_kernel_that_is_installed_in_a_trial_gets_the_default_words() {
+    let machine = TestMachine::start("uefi");
+    let words = "sed 's/^initrd=[^ ]* //' /proc/cmdline";
+    let before = machine.shell(words).stdout;
+    let install = "grep -q pti=off /proc/cmdline || exit 0; mkdir -p /efi/$(cat /etc/machine-id); \
+                   kernel-install add $(uname -r) /boot/vmlinuz-$(uname -r) /boot/initrd.img-$(uname -r)";
+    let run = format!("--vary pti --rounds 1 --setup '{install}' -- true");
+    machine.run(&run).says("Back in the default entry");
+    let entry = machine.shell("cat /efi/loader/entries/$(cat /etc/machine-id)-*");
+    let entry = entry.exits(0).prints(before.trim()).stdout;
+    assert!(
+        !entry.contains("pti=") && !entry.contains("spectax"),
+        "{entry}"
+    );
+    let now = machine.shell(&format!("test ! -e /etc/kernel/cmdline && {words}"));
+    assert!(!now.prints(before.trim()).stdout.contains("spectax"));
+}
+
 /// Both levels are broken, so that no boot is spent on a sound one.
 fn broken_trials(machine: &TestMachine, words: &str, more: &str) -> Ran {
     let levels = format!("--level 'cmdline={words}' --level 'cmdline={words} nopti'");
@@ -120,22 +153,18 @@ fn one_round_of_host_by_guest() {
         "--vm --accel tcg --boot-timeout 20m --kernel {}",
         kernel.trim()
     );
-    // Three of the six variants, since a guest inside an emulator takes minutes to boot.
-    let variants = "version = 1
-        variants = [
-            { 'host.pti' = 'off', place = 'host' },
-            { 'host.pti' = 'on', place = 'host' },
-            { 'host.pti' = 'on', place = 'guest', pti = 'off' },
-        ]
-        factor = [{ name = 'host.pti' }, { name = 'place' }, { name = 'pti' }]";
-    machine.sandbox.write("three.toml", variants);
-    let ran = machine.run(&format!("three.toml {guest} {ONE_ROUND}"));
-    let report = ran.exits(0).json();
+    let factors = "--vary host.pti --vary place --vary pti";
+    let report = machine
+        .run(&format!("{factors} {guest} {ONE_ROUND}"))
+        .exits(0)
+        .json();
     let rows = report["summaries"].as_array().unwrap().iter();
     let rows = rows.filter(|row| row["workload"] == "syscall");
-    let [off, on, in_guest] = Vec::from_iter(rows).try_into().unwrap();
+    let (on_host, in_guest): (Vec<_>, Vec<_>) =
+        rows.partition(|row| row["levels"]["place"] == "host");
+    let [off, on] = on_host.try_into().unwrap();
     assert!(on["value"].as_f64().unwrap() > 3.0 * off["value"].as_f64().unwrap());
-    assert_eq!(in_guest["levels"]["place"], "guest");
+    assert_eq!(in_guest.len(), 4);
     let results = machine.sandbox.read("r.jsonl");
     let both = |line: &str| {
         let states = line.split_once("; guest: ");

@@ -22,7 +22,10 @@ fn each_loader_boots_one_shot_trials_and_ends_as_it_began() {
         }
         let before = model.disk();
         let ran = model.run(&format!("{REMOTE} --rounds 1")).exits(0);
-        let ran = ran.says("3 times").says("hard hang needs a power cycle");
+        let rehearsals = usize::from(loader != Loader::SystemdBoot);
+        let ran = ran
+            .says(&format!("{} times", 3 + rehearsals))
+            .says("hard hang needs a power cycle");
         let ran = ran.says("the mitigations that it had before");
         assert_eq!(
             ran.stderr.contains("never been booted"),
@@ -30,8 +33,9 @@ fn each_loader_boots_one_shot_trials_and_ends_as_it_began() {
         );
         model.filed_rightly("r.jsonl", ["off", "on"], 1);
         let boots = model.boots();
-        assert_eq!(boots.len(), 3);
-        for trial in &boots[..2] {
+        assert_eq!(boots.len(), 3 + rehearsals);
+        assert!(!boots[..rehearsals].iter().any(|it| it.contains("pti=")));
+        for trial in &boots[..2 + rehearsals] {
             assert_eq!(trial.matches("spectax.trial=").count(), 1, "{trial}");
             assert!(trial.starts_with("/vmlinuz-6.2 root=/dev/model ro panic="));
         }
@@ -61,7 +65,7 @@ fn installed_kernels_are_levels_and_combine_with_mitigations() {
 
     model.run(&format!("{run}=6.1,6.2")).exits(0);
     let kind = |line: &String| (line[9..12].to_owned(), line.contains("mitigations=off"));
-    let mut trials = Vec::from_iter(model.boots()[..4].iter().map(kind));
+    let mut trials = Vec::from_iter(model.boots()[1..5].iter().map(kind));
     trials.sort();
     let expected = [("6.1", false), ("6.1", true), ("6.2", false), ("6.2", true)];
     assert_eq!(trials, expected.map(|(name, off)| (name.to_owned(), off)));
@@ -74,7 +78,7 @@ fn run_time_switches_change_inside_each_boot() {
     let before = model.disk();
     model.run(&format!("{REMOTE} {both}")).exits(0);
     model.filed_rightly("r.jsonl", ["off", "on"], 2);
-    assert_eq!((model.boots().len(), model.disk()), (3, before));
+    assert_eq!((model.boots().len(), model.disk()), (4, before));
 }
 
 #[test]
@@ -87,7 +91,7 @@ fn without_consent_or_in_a_dry_run_nothing_changes() {
         .prints("/boot/grub/custom.cfg")
         .prints("spectax-dead-man.timer")
         .prints("spectax-resume.service")
-        .prints("reboot this machine 7 times")
+        .prints("reboot this machine 8 times")
         .prints("pti=off: kernel 6.2 with root=/dev/model ro panic=");
     assert_eq!((model.boots().len(), model.disk()), (0, before));
 }
@@ -123,34 +127,34 @@ fn an_entry_that_would_stick_or_be_ignored_is_refused_beforehand() {
 #[test]
 fn a_boot_that_is_not_the_trial_is_tried_again_and_never_measured() {
     let model = Model::new(Loader::Grub);
-    model.put("faults", "1 panics\n3 repeats");
+    model.put("faults", "2 panics\n4 repeats");
     let ran = model.run(&format!("{REMOTE} --rounds 1")).exits(0);
     ran.says("came back on another entry")
         .says("an earlier trial's entry");
     model.filed_rightly("r.jsonl", ["off", "on"], 1);
-    assert_eq!(model.boots().len(), 5);
+    assert_eq!(model.boots().len(), 6);
 }
 
 #[test]
 fn a_trial_that_keeps_failing_stops_the_run_and_loses_no_round() {
     let model = Model::new(Loader::Grub);
-    model.put("faults", "4 panics\n5 panics");
+    model.put("faults", "5 panics\n6 panics");
     let before = model.disk();
     let ran = model.run(&format!("{REMOTE} --rounds 2")).exits(3);
     ran.says("2 times running")
         .says("Back in the default entry");
-    assert_eq!((model.boots().len(), model.disk()), (5, before));
+    assert_eq!((model.boots().len(), model.disk()), (6, before));
 
     model.run("resume r.jsonl").exits(2).says("--allow-reboot");
     model.run("resume r.jsonl --allow-reboot").exits(0);
     model.filed_rightly("r.jsonl", ["off", "on"], 2);
-    assert_eq!(model.boots().len(), 7);
+    assert_eq!(model.boots().len(), 8);
 }
 
 #[test]
 fn a_parameter_that_has_no_effect_ends_the_run_in_the_default_entry() {
     let model = Model::new(Loader::Grub);
-    model.put("faults", "1 ignores\n2 ignores");
+    model.put("faults", "2 ignores\n3 ignores");
     let ran = model.run(&format!("{REMOTE} --rounds 1")).exits(3);
     ran.says("pti=off did not hold");
     assert!(model.in_default_entry());
@@ -159,7 +163,7 @@ fn a_parameter_that_has_no_effect_ends_the_run_in_the_default_entry() {
 #[test]
 fn a_machine_that_never_returns_is_reported_and_the_run_goes_on_after_a_power_cycle() {
     let model = Model::new(Loader::Grub);
-    model.put("faults", "2 hangs");
+    model.put("faults", "3 hangs");
     let before = model.disk();
     let ran = model.run(&format!("{REMOTE} --rounds 1 --boot-timeout 1s"));
     ran.exits(3).says("UNKNOWN").says("power cycle");
@@ -215,7 +219,7 @@ fn restore_ends_the_trial_of_a_killed_run() {
 #[test]
 fn a_local_run_goes_on_by_itself_and_removes_its_traces() {
     let model = Model::new(Loader::Grub);
-    model.put("faults", "2 panics");
+    model.put("faults", "3 panics");
     let before = model.disk();
     let ran = model
         .run(&format!("{LOCAL} --rounds 2 --format markdown"))
@@ -229,7 +233,7 @@ fn a_local_run_goes_on_by_itself_and_removes_its_traces() {
         log.contains("Back in the default entry") && log.contains("| pti=off |"),
         "{log}"
     );
-    assert_eq!((model.boots().len(), model.disk()), (6, before));
+    assert_eq!((model.boots().len(), model.disk()), (7, before));
 }
 
 #[test]
@@ -298,7 +302,7 @@ fn a_local_run_cannot_reboot_for_ever() {
         service.wait().unwrap();
     }
     let log = model.sandbox.read("r.jsonl.log");
-    assert!(log.contains("all of its 4 trial boots"), "{log}");
+    assert!(log.contains("all of its 5 trial boots"), "{log}");
     assert!(model.in_default_entry() && !model.has(RESUME));
 }
 

@@ -78,6 +78,15 @@ impl TestMachine {
         }
     }
 
+    /// Changes how it boots, and takes that as its state before the test.
+    pub fn reboot_after(&mut self, line: &str) {
+        self.shell(&format!("{line} && touch /run/old && sync"))
+            .exits(0);
+        self.shell("systemctl reboot");
+        self.wait_for("test ! -e /run/old");
+        self.disk = self.shell(DISK).stdout;
+    }
+
     /// Copies spectax to `/root`.
     pub fn install(&self) {
         let binary = std::fs::File::open(env!("CARGO_BIN_EXE_spectax")).unwrap();

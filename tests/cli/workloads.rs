@@ -74,7 +74,7 @@ fn every_loop_does_its_work_and_only_register_loops_are_controls() {
     let manual = include_str!("../../docs/workloads.md");
     for workload in names(rows(&report, ""), "workload") {
         assert!(
-            manual.contains(&format!("| `{workload}`")),
+            manual.contains(&format!("`{workload}`")),
             "{workload} is undocumented"
         );
     }

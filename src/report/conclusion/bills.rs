@@ -2,7 +2,6 @@
 
 use super::phrases::{MOST, clause, names, size, tag};
 use crate::answer::analysis::{Report, Verdict};
-use crate::prose::list;
 use crate::report::figures::{rough, share};
 
 pub fn bills(report: &Report) -> Vec<String> {
@@ -18,7 +17,7 @@ pub fn bills(report: &Report) -> Vec<String> {
             .filter(move |(_, c)| c.outcome.verdict == verdict)
     };
     let rows = |verdict| with(verdict).map(|(_, c)| *c).collect::<Vec<_>>();
-    let costs = with(Verdict::Worse).take(MOST).map(|(bill, total)| {
+    let mut costs = with(Verdict::Worse).take(MOST).map(|(bill, total)| {
         let clear = bill
             .items
             .iter()
@@ -35,10 +34,11 @@ pub fn bills(report: &Report) -> Vec<String> {
         clause(total) + &cause
     });
     let tag = tag(&totals.iter().map(|(_, c)| *c).collect::<Vec<_>>());
-    let mut sentences = vec![match list(costs, MOST) {
-        costs if costs.is_empty() => format!("No cost of the default mitigations{tag} is proven."),
-        costs => format!("With the default mitigations{tag}, {costs}."),
+    let mut sentences = vec![match costs.next() {
+        None => format!("No cost of the default mitigations{tag} is proven."),
+        Some(cost) => format!("With the default mitigations{tag}, {cost}."),
     }];
+    sentences.extend(costs.map(|cost| format!("Also, {cost}.")));
     if let Some(more @ [_, ..]) = rows(Verdict::Worse).get(MOST..) {
         sentences.push(format!("They also slow {}.", names(more)));
     }

@@ -54,20 +54,24 @@ impl<'a> Findings<'a> {
         !(self.worse.is_empty() && self.better.is_empty())
     }
 
-    /// The clear changes, with figures for the `most` largest in each direction.
-    fn changes(&self, most: usize) -> String {
-        let mut parts = Vec::new();
+    /// The largest change in a sentence of its own, and then the other clear ones.
+    fn changes(&self) -> String {
+        let mut sentences = Vec::new();
         for (rows, word) in [(&self.worse, "worse"), (&self.better, "better")] {
-            let (largest, rest) = rows.split_at(most.min(rows.len()));
-            if !largest.is_empty() {
-                parts.push(list(largest.iter().map(|c| clause(c)), most));
-            }
-            if !rest.is_empty() {
-                let verb = if rest.len() == 1 { "is" } else { "are" };
-                parts.push(format!("{} {verb} {word} too", names(rest)));
+            let Some((largest, rest)) = rows.split_first() else {
+                continue;
+            };
+            sentences.push(match sentences.is_empty() {
+                true => format!("{}, {}.", self.lead, clause(largest)),
+                false => format!("But {}.", clause(largest)),
+            });
+            match rest {
+                [] => {}
+                [only] => sentences.push(format!("Also, {}.", clause(only))),
+                _ => sentences.push(format!("It is also {word} for {}.", names(rest))),
             }
         }
-        format!("{}, {}.", self.lead, parts.join("; "))
+        sentences.join(" ")
     }
 }
 
@@ -76,7 +80,7 @@ pub fn one_variant(group: &Pairing, report: &Report, data: &Dataset) -> Vec<Stri
     let steady = format!("no change beyond ±{}", rough(report.margin));
     let mut sentences = Vec::new();
     if found.moved() {
-        sentences.push(found.changes(MOST));
+        sentences.push(found.changes());
         if !found.same.is_empty() {
             sentences.push(format!("There is {steady} in {}.", names(&found.same)));
         }
@@ -182,7 +186,7 @@ pub fn many_variants(report: &Report, data: &Dataset) -> Vec<String> {
     let (mut moved, mut rest): (Vec<_>, Vec<_>) = all.partition(Findings::moved);
     let cost = |found: &Findings| found.worse.first().map_or(0.0, |c| size(c));
     moved.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
-    let mut sentences: Vec<String> = moved.iter().take(MOST).map(|f| f.changes(1)).collect();
+    let mut sentences: Vec<String> = moved.iter().take(MOST).map(Findings::changes).collect();
     if moved.len() > MOST {
         let more = count(moved.len() - MOST, "more variant");
         sentences.push(format!("The table has clear changes for {more}."));

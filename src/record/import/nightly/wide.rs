@@ -294,7 +294,12 @@ impl DatedTable<'_> {
             }
             (name, metric) => (name, format!("{metric} {heading}").trim().to_owned()),
         };
-        let said = [direction(better), column.better, own.better, unit.better];
+        let said = [
+            direction(better),
+            column.better,
+            own.better,
+            unit.better_for(&format!("{workload} {metric}")),
+        ];
         let better = said.into_iter().flatten().next().unwrap_or_else(|| {
             guessed.insert(workload.to_owned());
             let is_higher = heading
