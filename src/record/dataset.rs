@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use super::date::Date;
 use super::profile::{Profiled, StackTree};
 use super::{Code, Levels, Point, Proof, Row, Trail, Warning, Work};
-use crate::host::HostState;
+use crate::host::{HostState, mitigation};
 
 /// The factor of `compare`.
 pub const SIDE: &str = "side";
@@ -119,6 +119,14 @@ impl Origin {
 }
 
 impl Dataset {
+    /// The words that turn a factor off. The header has those of the controller's architecture.
+    pub fn off_words(&self, factor: &FactorInfo) -> Option<String> {
+        let recorded = factor.parameter.as_deref()?;
+        let host = self.variants.iter().find_map(|it| it.host.as_ref());
+        let own = host.and_then(|host| mitigation::find(&factor.name)?.spelling(host.cpu.arch?));
+        Some(own.map_or(recorded, |spelling| spelling.off).to_owned())
+    }
+
     /// `2026-03-14`, or `2026-03-02 to 2026-03-14`.
     pub fn date(&self) -> Option<String> {
         let days = crate::prose::distinct(self.dates?.map(|date| date.to_string()));

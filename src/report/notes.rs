@@ -115,10 +115,7 @@ fn given_up(report: &Report, data: &Dataset) -> Vec<String> {
                 && levels.contains(&Some("off"))
                 && (costs || data.design == Design::Breakdown)
             {
-                let how = factor
-                    .parameter
-                    .as_ref()
-                    .map(|words| format!(" (`{words}`)"));
+                let how = data.off_words(factor).map(|words| format!(" (`{words}`)"));
                 notes.push(format!(
                     "Turning {} off{} gives up {}.",
                     factor.name,

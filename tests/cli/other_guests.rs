@@ -40,10 +40,10 @@ fn a_cloud_kernel_proves_pti_over_virtiofs_and_cannot_write_to_the_host() {
         made_by("test-kernel", "bookworm cloud-amd64"),
     );
     let guest = format!("run --vm --accel tcg --kernel '{image}' --vary pti {ONE_ROUND}");
-    let write = r#"set -e; cat large >/dev/null; mkdir -p $TMPDIR/host
-        mount -t virtiofs spectax-root $TMPDIR/host || mount -rt virtiofs spectax-root $TMPDIR/host
-        mount -o remount,rw $TMPDIR/host; test -e $TMPDIR/host$PWD/large
-        ! touch $TMPDIR/host$PWD/written 2>/dev/null"#;
+    let write = r#"set -e; cat large >/dev/null; host=$(mktemp -d)
+        mount -t virtiofs spectax-root $host || mount -rt virtiofs spectax-root $host
+        mount -o remount,rw $host; test -e $host$PWD/large
+        ! touch $host$PWD/written 2>/dev/null"#;
     sandbox.write("write.sh", write);
     sandbox.write("large", vec![1; 64 << 20]);
     let report = sandbox

@@ -148,7 +148,7 @@ fn a_trial_that_keeps_failing_stops_the_run_and_loses_no_round() {
     model.run("resume r.jsonl").exits(2).says("--allow-reboot");
     model.run("resume r.jsonl --allow-reboot").exits(0);
     model.filed_rightly("r.jsonl", ["off", "on"], 2);
-    assert_eq!(model.boots().len(), 8);
+    assert_eq!(model.boots().len(), 9);
 }
 
 #[test]

@@ -65,7 +65,7 @@ pub fn bills(data: &Dataset, cells: &Cells, comparisons: &[Comparison]) -> Vec<B
             let info = comparison.pair.infos(data).next();
             by_row.entry(comparison.row_index).or_default().push(Item {
                 factor: comparison.pair.factors(data).join(", "),
-                parameter: info.and_then(|info| info.parameter.clone()),
+                parameter: info.and_then(|info| data.off_words(info)),
                 gives_up: info.and_then(|info| info.gives_up.clone()),
                 outcome: comparison.outcome.clone(),
                 share: None,

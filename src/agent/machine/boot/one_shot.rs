@@ -7,6 +7,8 @@ use crate::error::Result;
 
 /// The parameter that carries a trial's nonce. The kernel passes over a name with a dot in it.
 pub const MARK: &str = "spectax.trial";
+/// A kernel that panics, or an initramfs that finds no root, reboots and does not wait for help.
+pub const RETURN_BY_ITSELF: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
 
 /// The title of the trial entry in the loader's menu.
 pub const TITLE: &str = "spectax trial boot";

@@ -4,16 +4,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::loader::Loader;
-use super::one_shot::{InstalledKernel, MARK, kernel_name};
+use super::one_shot::{InstalledKernel, MARK, RETURN_BY_ITSELF, kernel_name};
 use super::trial::{Boot, Trial};
 use super::unlocking;
 use crate::agent::factor::boot::{Basis, BootPlan};
 use crate::agent::machine::Root;
 use crate::error::{Error, Result};
 use crate::host::{Arch, cmdline, digest};
-
-/// A kernel that panics, or an initramfs that finds no root, reboots and does not wait for help.
-pub const RETURN_BY_ITSELF: [&str; 3] = ["panic=10", "rd.shell=0", "rd.emergency=reboot"];
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Survey {

@@ -7,8 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::files;
-use super::one_shot::{MARK, TITLE};
-use super::survey::RETURN_BY_ITSELF;
+use super::one_shot::{MARK, RETURN_BY_ITSELF, TITLE};
 use crate::agent::machine::Root;
 use crate::agent::process;
 use crate::error::{Context, Error, Result};
