@@ -174,5 +174,13 @@ impl RunArgs {
 fn fresh_name() -> PathBuf {
     let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
     let time = now.replace(['-', ':', 'Z'], "").replace('T', "-");
-    format!("spectax-{time}-{:03x}.jsonl", random::number() % 0x1000).into()
+    loop {
+        let name = PathBuf::from(format!(
+            "spectax-{time}-{:03x}.jsonl",
+            random::number() % 0x1000
+        ));
+        if !name.exists() {
+            return name;
+        }
+    }
 }

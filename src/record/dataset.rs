@@ -119,6 +119,12 @@ impl Origin {
 }
 
 impl Dataset {
+    /// Whether spectax measured it. One round of that is a short sample, and more can be had,
+    /// while a pasted figure is all there is.
+    pub fn is_own_run(&self) -> bool {
+        self.design != Design::Sides && self.variants.iter().any(|it| !it.states.is_empty())
+    }
+
     /// The words that turn a factor off. The header has those of the controller's architecture.
     pub fn off_words(&self, factor: &FactorInfo) -> Option<String> {
         let recorded = factor.parameter.as_deref()?;

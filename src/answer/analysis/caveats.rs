@@ -12,7 +12,7 @@ use super::findings::{Caveat, Pairing, Report};
 use super::pairs::Pair;
 use super::verdict::Verdict;
 use super::{hosts, protection};
-use crate::record::{Code, Dataset, Design, Warning};
+use crate::record::{Code, Dataset, Warning};
 
 /// Without an interval, only a gain of this size in logs counts as clear.
 const PLAIN_GAIN: f64 = 0.2;
@@ -78,9 +78,8 @@ pub fn add(report: &mut Report, data: &Dataset, cells: &Cells) {
             raise(Code::ControlDrift, message, &|_| true);
         }
         if let Some(direction) = protection::direction(data, pair) {
-            // A run's one round is a short sample, and more can be had. A pasted figure is all there is.
-            let is_ours = data.design != Design::Sides && !data.factors.is_empty();
-            let is_early = |c: &Comparison| is_ours && c.outcome.reason == Some(Reason::SingleRun);
+            let is_early =
+                |c: &Comparison| data.is_own_run() && c.outcome.reason == Some(Reason::SingleRun);
             let gained = |c: &Comparison| !is_early(c) && gains_by_protection(c, direction);
             raise(
                 Code::ImplausibleGain,

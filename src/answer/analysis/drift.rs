@@ -48,7 +48,8 @@ pub fn net_out(
             Controls::Unclear
         };
     }
-    if !beyond_noise(&controls, harm) {
+    let is_early = data.is_own_run() && controls.iter().all(|c| c.other.n == 1);
+    if is_early || !beyond_noise(&controls, harm) {
         return Controls::Unclear;
     }
     for comparison in comparisons

@@ -214,6 +214,18 @@ fn drift_is_netted_out_unless_noise_or_the_factor_explains_it() {
 }
 
 #[test]
+fn one_round_of_a_run_raises_no_alarm_and_one_published_figure_does() {
+    let mut data = off_and_on();
+    add(&mut data, control(), &[1.0, 1.05], 1, 0.0);
+    add(&mut data, timed("work"), &[1.0, 0.5], 1, 0.0);
+    protect(&mut data);
+    assert_eq!(codes(&report(&data)), [Code::SingleRun]);
+    data.variants.iter_mut().for_each(|it| it.states.clear());
+    let raised = codes(&report(&data));
+    assert!(raised.contains(&Code::ControlDrift) && raised.contains(&Code::ImplausibleGain));
+}
+
+#[test]
 fn sides_on_different_kernels_count_boots() {
     let mut data = dataset(Design::Sides, &["side=old", "side=new"]);
     add(&mut data, timed("work"), &[1.0, 0.7], 30, 0.01);

@@ -67,9 +67,10 @@ impl Budget {
         };
         let is_brief = |effort: &f64| seconds_at(*effort).iter().flatten().sum::<f64>() <= BRIEF;
         let effort = match experiment.boots() {
-            true if experiment.guests_take_turns => {
-                [50.0, 30.0, 20.0].into_iter().find(is_brief).unwrap_or(10.0)
-            }
+            true if experiment.guests_take_turns => [50.0, 30.0, 20.0]
+                .into_iter()
+                .find(is_brief)
+                .unwrap_or(10.0),
             true => 10.0,
             false => 1.0,
         };

@@ -40,7 +40,8 @@ impl Resumer {
     pub fn install(&self, root: &Root) -> Result<()> {
         let has_selinux = root.path("/sys/fs/selinux/enforce").exists();
         let context = root.read("/proc/self/attr/current").ok();
-        let context = context.as_deref().filter(|_| has_selinux);
+        // With no policy loaded, it is the one word `kernel`.
+        let context = (context.as_deref()).filter(|it| has_selinux && it.contains(':'));
         files::put(root, SCRIPT, 0o600, self.script(context)?)?;
         // On a stop, the signal goes to the controller alone, which needs its agents to clean up.
         // 1 and 4 are answers of --fail-above.
