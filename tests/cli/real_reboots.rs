@@ -145,15 +145,16 @@ fn the_dead_man_timer_spares_a_trial_until_its_controller_is_killed() {
 #[test]
 #[ignore = "slow tier"]
 fn one_round_of_host_by_guest() {
-    let machine = TestMachine::start("bios");
+    let machine = TestMachine::start("amd");
     let kernel = machine.shell("ls /opt/guest/boot/vmlinuz-*").stdout;
-    let patience = "echo SPECTAX_GUEST_HANG_TIMEOUT=20m >/etc/environment";
-    machine.shell(patience).exits(0);
+    let with_kvm =
+        "sed -i 's/modprobe -a/& kvm_amd/' /etc/systemd/system/devices.service && modprobe kvm_amd";
+    machine.shell(with_kvm).exits(0);
     let guest = format!(
-        "--vm --accel tcg --boot-timeout 20m --kernel {}",
+        "--vm --accel kvm --vm-memory 400M --boot-timeout 5m --kernel {}",
         kernel.trim()
     );
-    let factors = "--vary host.pti --vary place --vary pti";
+    let factors = "--vary host.pti=off,force --vary place --vary pti=off,force";
     let report = machine
         .run(&format!("{factors} {guest} {ONE_ROUND}"))
         .exits(0)

@@ -9,8 +9,9 @@ use crate::support::{Ran, Sandbox};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/test-machine");
 
-/// Every file that bears on how it boots, and every place where spectax could leave one.
-const DISK: &str = "find /boot /efi /etc/systemd/system /var/lib/spectax 2>/dev/null | sort; \
+/// Its protection, every file that bears on how it boots, and every place where spectax could leave one.
+const DISK: &str = "grep . /sys/devices/system/cpu/vulnerabilities/*; \
+    find /boot /efi /etc/systemd/system /var/lib/spectax 2>/dev/null | sort; \
     find /boot/grub/grub.cfg /boot/grub/grubenv /efi/loader/entries -type f -exec sha256sum {} + 2>/dev/null | sort";
 
 /// An emulator takes a whole CPU, and the tests' time limits assume that it gets one.
@@ -25,7 +26,7 @@ pub struct TestMachine {
 }
 
 impl TestMachine {
-    /// `bios` boots by GRUB, and `uefi` by systemd-boot. spectax knows it as `ssh://test-machine`.
+    /// `bios` and `amd` boot by GRUB, and `uefi` by systemd-boot. spectax knows it as `ssh://test-machine`.
     pub fn start(firmware: &str) -> Self {
         let turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         let built = Ran::from(Command::new(SCRIPT).arg("build").output().unwrap()).exits(0);
@@ -116,9 +117,7 @@ impl TestMachine {
     /// Asserts that it runs its default entry, mitigated, and that its files are as they were.
     #[track_caller]
     pub fn is_as_before(&self) {
-        let state =
-            self.shell("cat /proc/cmdline /sys/devices/system/cpu/vulnerabilities/meltdown");
-        assert!(!state.prints("Mitigation: PTI").stdout.contains("spectax"));
+        self.shell("! grep spectax /proc/cmdline").exits(0);
         assert_eq!(self.shell(DISK).stdout, self.disk);
     }
 }
