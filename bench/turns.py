@@ -17,7 +17,7 @@ def syscall() -> None:
 
 
 def breakdown() -> None:
-    report, seconds = run(*guest(), "--breakdown", "-w", "quick")
+    report, seconds = run(*guest(), "--breakdown", "-w", "quick", "--budget", "5m")
     figure("--breakdown -w quick", f"{seconds:.0f} s", "at most 300 s")
     bill = next(bill for bill in report["bills"] if bill["workload"] == "syscall")
     share = next(item["share"] for item in bill["items"] if item["factor"] == "pti")

@@ -157,8 +157,8 @@ fn the_controllers_own_machine_is_searched_across_its_reboots() {
             .read("r.jsonl.log")
             .contains("Adding `c=1` brings the cost")
     );
-    // Two rounds of the ends, of two steps and of the confirmation, and the way back.
-    assert_eq!(model.boots().len(), 2 * (2 + 3 + 3 + 3) + 1);
+    // A harmless trial, two rounds of the ends, of two steps and of the confirmation, and the way back.
+    assert_eq!(model.boots().len(), 1 + 2 * (2 + 3 + 3 + 3) + 1);
 }
 
 #[test]

@@ -39,7 +39,8 @@ fn a_cloud_kernel_proves_pti_over_virtiofs_and_cannot_write_to_the_host() {
         Sandbox::new(),
         made_by("test-kernel", "bookworm cloud-amd64"),
     );
-    let guest = format!("run --vm --accel tcg --kernel '{image}' --vary pti {ONE_ROUND}");
+    let guest =
+        format!("run --vm --accel tcg --kernel '{image}' --vm-cpus 2 --vary pti {ONE_ROUND}");
     let write = r#"set -e; cat large >/dev/null; host=$(mktemp -d)
         mount -t virtiofs spectax-root $host || mount -rt virtiofs spectax-root $host
         mount -o remount,rw $host; test -e $host$PWD/large
@@ -56,6 +57,7 @@ fn a_cloud_kernel_proves_pti_over_virtiofs_and_cannot_write_to_the_host() {
             .unwrap()
             .contains("virtiofs")
     );
+    assert_eq!(report["hosts"][0]["cpu"]["count"], 2);
     assert!(!sandbox.path("written").exists());
 }
 

@@ -106,9 +106,7 @@ fn a_refused_login_is_explained() {
 fn another_architecture_is_refused_before_anything_is_copied() {
     let (sandbox, sshd) = (Sandbox::new(), Sshd::start());
     replace_program(&sshd, "uname", "echo Linux s390x");
-    sshd.run(&sandbox, LOOK)
-        .exits(3)
-        .says("it runs Linux s390x");
+    sshd.run(&sandbox, LOOK).exits(3).says("it is s390x");
     assert!(sshd.is_clean());
 }
 

@@ -28,9 +28,8 @@ pub const X86: Board = Board {
     host_cpu: "host,migratable=off",
     // Else each feature that the emulator lacks is a line on the console.
     cpu_options: ",check=off",
-    // On a busy host, the kernel's check would take a late timer for a broken one. ACPI's routing of
-    // interrupt pins takes an emulated boot a second, and virtio devices do not use them.
-    kernel_arguments: "console=ttyS0 reboot=t no_timer_check acpi=noirq",
+    // On a busy host, the kernel's check would take a late timer for a broken one.
+    kernel_arguments: "console=ttyS0 reboot=t no_timer_check",
 };
 
 pub const ARM64: Board = Board {

@@ -9,6 +9,7 @@ use super::network::Forward;
 use super::{Accel, GuestBoot};
 use crate::agent::factor::boot::Basis;
 use crate::error::{Error, Result};
+use crate::host::Arch;
 
 /// The name under which the guest finds the host's root.
 pub const ROOT_TAG: &str = "spectax-root";
@@ -30,6 +31,10 @@ const NO_TRACEFS: &str = "tracer_init_tracefs,";
 /// A guest that is held between its turns must not take that for a fault: it would print traces,
 /// or give up its fast clock.
 const HELD_ARGUMENTS: &str = " nosoftlockup rcupdate.rcu_cpu_stall_suppress=1 tsc=nowatchdog";
+
+/// ACPI's routing of interrupt pins takes an emulated boot a second, and virtio devices do not use
+/// them. But a cloud kernel, which is one without 9p, finds its APICs in no other way.
+const NO_ROUTING: &str = " acpi=noirq";
 
 /// In bytes.
 pub fn memory(order: &GuestBoot) -> u64 {
@@ -57,6 +62,9 @@ pub fn arguments(
     made: &MadeForBoot,
 ) -> Result<Vec<OsString>> {
     let GuestBoot { settings, plan, .. } = order;
+    let skips_routing =
+        board.arch == Arch::X86 && accel == Accel::Tcg && made.virtiofs_socket.is_none();
+    let routing = if skips_routing { NO_ROUTING } else { "" };
     let (accel, cpu) = match (accel, order.model()) {
         (Accel::Kvm, None | Some("host")) => ("kvm", board.host_cpu),
         (Accel::Kvm, Some(model)) => ("kvm", model),
@@ -83,7 +91,7 @@ pub fn arguments(
     };
     // The kernel hands a word that it does not know to the init, as a variable.
     let (first, nonce) = (board.kernel_arguments, made.nonce);
-    let cmdline = format!("{first} {own}{held} LD_LIBRARY_PATH={HOME} {nonce}");
+    let cmdline = format!("{first}{routing} {own}{held} LD_LIBRARY_PATH={HOME} {nonce}");
     let cmdline = plan.cmdline_on(board.arch, Basis::default(), &cmdline)?;
 
     let mut arguments: Vec<OsString> = ["-nodefaults", "-no-user-config", "-no-reboot"]
