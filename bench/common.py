@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import json
+import math
 import os
 import subprocess
 import tempfile
@@ -89,7 +90,9 @@ def comparison(report: Json, workload: str, metric: str | None = None) -> Json:
 
 
 def half_width(row: Json) -> float:
-    """Half of a comparison's interval, relative to its estimate."""
+    """Half of a comparison's interval, relative to its estimate. A single round has none."""
+    if row["interval"] is None:
+        return math.inf
     low, high = row["interval"]
     return float(((1 + high) / (1 + low)) ** 0.5 - 1)
 
