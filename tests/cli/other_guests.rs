@@ -112,10 +112,11 @@ fn kpti_is_proven_on_arm64() {
 
 #[test]
 #[ignore = "slow tier"]
-fn process_factors_and_the_micro_workloads_work_on_arm64() {
-    let report =
-        on_arm64("--vary seccomp --vary entry-cost=0ns,20us -w micro --rounds 1 --format json");
-    assert!(report["comparisons"].as_array().unwrap().len() > 150);
+fn process_factors_and_the_loops_work_on_arm64() {
+    let loops = "-w quick -w indirect-call -w divide -w float -w working-set";
+    let factors = "--vary ssbd --vary entry-cost=0ns,20us";
+    let report = on_arm64(&format!("{factors} {loops} --rounds 1 --format json"));
+    assert!(report["comparisons"].as_array().unwrap().len() > 50);
 }
 
 #[test]
