@@ -21,10 +21,16 @@ pub fn seconds(effort: f64) -> f64 {
 pub fn interleave(
     workers: &mut [Worker],
     index: usize,
-    effort: f64,
+    (effort, is_watched): (f64, bool),
     site: &mut Site,
     rng: &mut impl Rng,
 ) -> Result<Vec<f64>> {
+    let total = SLICES_PER_EFFORT * effort * SLICE_SECONDS;
+    // A profile also holds the hand-overs, which in an emulator outweigh a short slice.
+    let slice = match is_watched {
+        true => total / FEWEST_SLICES as f64,
+        false => SLICE_SECONDS,
+    };
     let mut order: Vec<usize> = (0..workers.len()).collect();
     let mut fastest = vec![0.0; workers.len()];
     order.shuffle(rng);
@@ -42,14 +48,14 @@ pub fn interleave(
         // All do the same number of operations, so that a slice's cold start weighs the same on
         // each. Sizing by the fastest times so far mends a warm-up that was pre-empted.
         let each = estimate::mean(&fastest);
-        let count = (SLICE_SECONDS / each).round().max(1.0) as u64;
+        let count = (slice / each).round().max(1.0) as u64;
         order.shuffle(rng);
         for &turn in &order {
             let seconds = workers[turn].ask(WorkerRequest::Run(count))?;
             fastest[turn] = seconds.min(fastest[turn]);
             slices[turn].push(seconds);
         }
-        let wanted = SLICES_PER_EFFORT * effort / (each / SLICE_SECONDS).max(1.0);
+        let wanted = (total / each.max(slice)).round();
         progress = done as f64 / FEWEST_SLICES.max(wanted as usize) as f64;
         if progress >= 1.0 {
             break;
