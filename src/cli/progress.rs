@@ -64,7 +64,11 @@ impl Progress {
 
     fn progress(&mut self, spent: Duration, left: Duration, doing: &str) {
         let since = spent.saturating_sub(self.shown.unwrap_or_default());
-        let time = || format!("{} left,", about(left.max(Duration::from_secs(1))));
+        let time = || match left.is_zero() {
+            // The estimate was wrong, so there is none until a round has ended.
+            true => format!("{} so far,", about(spent)),
+            false => format!("{} left,", about(left.max(Duration::from_secs(1)))),
+        };
         match &self.bar {
             // A step that follows a long one may be long too, and should be named.
             Some(bar) if self.shown.is_none() || since >= REDRAW_EVERY => {

@@ -79,14 +79,16 @@ pub fn measure_for(
     let varies_pti = draft.factors.iter().any(|factor| factor.name == "pti");
     let study = flags.study.is_some() && flags.vary.is_empty() && varies_pti;
     let plan = |controller: &Controller| {
-        if study && draft.targets.vm.is_none() {
-            let host = controller.inspect(&draft.targets.on)?.host;
-            let reboots = consent.allow_reboot || args.dry_run;
-            draft.choose_pti_switch(&host, consent.allow_system_changes, reboots)?;
-        }
-        if study && !args.dry_run {
-            let hint = check_study(&draft, &survey(&draft, controller)?)?;
-            hint.inspect(|hint| output::log(hint));
+        let on_machine = draft.targets.vm.is_none();
+        if study && (on_machine || !args.dry_run) {
+            let host = survey(&draft, controller)?;
+            if on_machine {
+                let reboots = consent.allow_reboot || args.dry_run;
+                draft.choose_pti_switch(&host, consent.allow_system_changes, reboots)?;
+            }
+            if !args.dry_run {
+                check_study(&draft, &host)?.inspect(|hint| output::log(hint));
+            }
         }
         Run::plan(draft, controller, |experiment, host| {
             if experiment.design == Design::OneAtATime && !args.dry_run {
@@ -179,7 +181,7 @@ fn fresh_name() -> PathBuf {
             "spectax-{time}-{:03x}.jsonl",
             random::number() % 0x1000
         ));
-        if !name.exists() {
+        if name.symlink_metadata().is_err() {
             return name;
         }
     }

@@ -9,7 +9,7 @@ use crate::agent::factor::{self, Factor, Kind};
 use crate::agent::workload::{self, Custom, Spec};
 use crate::error::{Error, Result};
 use crate::host::HostState;
-use crate::host::mitigation::{ALL_MITIGATIONS, breakdown, breakdown_notes};
+use crate::host::mitigation::{ALL_MITIGATIONS, billed, breakdown, breakdown_notes};
 use crate::prose::{self, count};
 use crate::record::{Code, Design, Levels, Warning};
 
@@ -288,8 +288,7 @@ impl Draft {
                 )),
             }
         }
-        let mut at_boot = Vec::from_iter(breakdown(host).iter().map(|item| item.name));
-        at_boot.retain(|name| *name != ALL_MITIGATIONS);
+        let at_boot = billed(host);
         if !at_boot.is_empty() {
             left_out.push(format!(
                 "Only a boot can switch {}. `spectax run --breakdown --vm` measures each in a guest, \

@@ -33,7 +33,7 @@ pub fn complete(asked: Vec<Spec>, factors: &[Factor]) -> Result<(Vec<Spec>, Vec<
     }
     let boots = factors.iter().any(Factor::boots);
     for spec in &mut workloads {
-        if let Some(time) = spec.build()?.brief_time().filter(|_| !boots) {
+        if let Some(time) = spec.build()?.suited_time(boots) {
             spec.options
                 .entry("time".to_owned())
                 .or_insert(time.to_owned());
@@ -95,6 +95,7 @@ mod tests {
             ("seccomp", "time = '2s'", "2s"),
             ("seccomp", "rate = 100", "1s"),
             ("pti", "", "1s"),
+            ("pti", "keep-alive = false", "3s"),
         ] {
             let file =
                 format!("[[factor]]\nname = '{factor}'\n[[workload]]\nuse = 'nginx'\n{options}");

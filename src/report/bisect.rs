@@ -70,7 +70,7 @@ impl Telling<'_> {
             hosts: compose::hosts(report),
             notes: notes::notes(report, data, &blocks),
             warnings: warnings.into_iter().map(coded).collect(),
-            conclusion: self.conclusion().join(" "),
+            conclusion: self.conclusion(),
             blocks,
         }
     }
@@ -169,7 +169,7 @@ impl Telling<'_> {
             Outcome::Found if self.is_words() => self.words(),
             Outcome::Found => self.culprits(),
             Outcome::Gradual => vec!["No single level brings it.".to_owned()],
-            Outcome::Same | Outcome::Unclear => vec![self.nobody()],
+            Outcome::Same | Outcome::Unclear => self.nobody(),
         };
         let besides = if answer.culprits.is_empty() {
             "It"
@@ -278,39 +278,47 @@ impl Telling<'_> {
         answer.culprits.iter().map(sentence).collect()
     }
 
-    fn nobody(&self) -> String {
+    fn nobody(&self) -> Vec<String> {
         let Bisected { report, bisect, .. } = self.found;
         let Some(ends) = &bisect.ends else {
-            return "No level is named: nothing could be compared between the ends.".to_owned();
+            return vec![
+                "No level is named: nothing could be compared between the ends.".to_owned(),
+            ];
         };
         if let Some(doubted) = bisect.doubted.first() {
             let why = reason(&self.comparison(doubted).outcome).map_or("", |(_, why)| why);
-            return format!(
-                "No level is named. The figures change {}, but {why}: see the warning.",
+            let figures = format!(
+                "The figures change {}, but {why}: see the warning.",
                 span(doubted)
             );
+            return vec!["No level is named.".to_owned(), figures];
         }
         let why = reason(&self.comparison(ends).outcome).map(|(_, why)| format!(": {why}"));
         match (bisect.outcome, ends.verdict) {
-            (Outcome::Same, _) => format!(
-                "No level is named: the ends do not differ. {}, any change is within ±{}.",
-                capital(&span(ends)),
-                rough(report.margin)
-            ),
-            (_, Verdict::Worse | Verdict::Better) => format!(
-                "No level is named. {}, {}, but no single level held up in fresh rounds. A quieter machine, or more --rounds, may find one.",
-                capital(&span(ends)),
-                self.effect(ends)
-            ),
+            (Outcome::Same, _) => vec![
+                "No level is named: the ends do not differ.".to_owned(),
+                format!(
+                    "{}, any change is within ±{}.",
+                    capital(&span(ends)),
+                    rough(report.margin)
+                ),
+            ],
+            (_, Verdict::Worse | Verdict::Better) => vec![
+                "No level is named.".to_owned(),
+                format!(
+                    "{}, {}, but no single level held up in fresh rounds.",
+                    capital(&span(ends)),
+                    self.effect(ends)
+                ),
+                "A quieter machine, or more --rounds, may find one.".to_owned(),
+            ],
             _ => {
                 let needed = self.comparison(ends).outcome.rounds_needed;
-                let remedy = cell(needed, |rounds| {
-                    format!(" `--rounds {rounds}` should tell.")
-                });
+                let remedy = needed.map(|rounds| format!("`--rounds {rounds}` should tell."));
                 let why = why.unwrap_or_default();
-                format!(
-                    "No level is named, since the ends could not be shown to differ{why}.{remedy}"
-                )
+                let lead =
+                    format!("No level is named, since the ends could not be shown to differ{why}.");
+                Vec::from_iter([lead].into_iter().chain(remedy))
             }
         }
     }

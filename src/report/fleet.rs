@@ -180,18 +180,18 @@ fn outliers(fleet: &Fleet) -> Vec<String> {
     by_host.into_iter().map(line).collect()
 }
 
-fn conclusion(fleet: &Fleet) -> String {
+fn conclusion(fleet: &Fleet) -> Vec<String> {
     let hosts: usize = fleet.groups.iter().map(|group| group.hosts.len()).sum();
     let groups = count(fleet.groups.len(), "group");
-    let mut text = format!("{} in {groups}.", count(hosts, "host"));
+    let mut sentences = vec![format!("{} in {groups}.", count(hosts, "host"))];
     let mut add = |what: &str, names: IndexSet<&String>| {
         if !names.is_empty() {
-            text += &format!(" {what}: {}.", list(names, NAMES));
+            sentences.push(format!("{what}: {}.", list(names, NAMES)));
         }
     };
     let exposed = fleet.less_protected.iter().map(|e| &e.host);
     add("Less protected than their peers", exposed.collect());
     add("Outliers", fleet.outliers.iter().map(|o| &o.host).collect());
     add("Not read", fleet.unread.iter().map(|u| &u.file).collect());
-    text
+    sentences
 }

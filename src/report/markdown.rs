@@ -7,7 +7,7 @@ pub fn render(view: &View) -> String {
     let verbatim = view.has_backticks();
     let prose = |text: &str| prose(text, verbatim);
     let mut parts = Vec::from_iter(view.title.iter().map(|it| format!("## {}\n", escape(it))));
-    parts.push(prose(&view.conclusion) + "\n");
+    parts.push(prose(&view.conclusion.join(" ")) + "\n");
     let date = (view.date.iter()).map(|date| format!("- Date: {}\n", escape(date)));
     let hosts = (view.hosts.iter()).map(|host| format!("- Host: {}\n", escape(host)));
     parts.push(date.chain(hosts).collect());

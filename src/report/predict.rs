@@ -15,7 +15,6 @@ const REBOOT: &str = "--allow-reboot";
 
 pub fn view(forecast: &Forecast, host: &HostState) -> View {
     let predictions = || forecast.predictions.iter();
-    let sentences: Vec<String> = predictions().map(|p| sentences(forecast, p)).collect();
     View {
         title: None,
         date: None,
@@ -23,7 +22,9 @@ pub fn view(forecast: &Forecast, host: &HostState) -> View {
         blocks: predictions().map(block).collect(),
         notes: vec![watched(forecast)],
         warnings: forecast.warnings.iter().map(coded).collect(),
-        conclusion: sentences.join(" "),
+        conclusion: predictions()
+            .flat_map(|it| sentences(forecast, it))
+            .collect(),
     }
 }
 
@@ -126,7 +127,7 @@ pub(super) fn label(source: Source) -> &'static str {
     }
 }
 
-fn sentences(forecast: &Forecast, prediction: &Prediction) -> String {
+fn sentences(forecast: &Forecast, prediction: &Prediction) -> Vec<String> {
     let marks = Code::ARTIFICIAL
         .iter()
         .filter(|code| prediction.warnings.contains(code));
@@ -140,22 +141,24 @@ fn sentences(forecast: &Forecast, prediction: &Prediction) -> String {
         (Some(by), ends) => change(by) + &cell(ends, |ends| format!(" ({})", interval(ends))),
         (None, Some(ends)) if prediction.warnings.contains(&Code::Estimated) => interval(ends),
         _ => {
-            return format!(
-                "The unit costs cannot tell what {name}{marks} does to the CPU time of {subject}. \
-                 Measure them again, with more rounds."
-            );
+            return vec![
+                format!(
+                    "The unit costs cannot tell what {name}{marks} does to the CPU time of {subject}."
+                ),
+                "Measure them again, with more rounds.".to_owned(),
+            ];
         }
     };
     let does = match prediction.already_paid {
         true => "is in force already, and changed",
         false => "would change",
     };
-    let effect = format!(
-        "{name}{marks} {does} the CPU time of {subject} by {cost}{bound}.{}",
-        use_of_cpu(forecast, prediction)
-    );
+    let mut sentences = vec![format!(
+        "{name}{marks} {does} the CPU time of {subject} by {cost}{bound}."
+    )];
+    sentences.extend(use_of_cpu(forecast, prediction));
     let Some(limit) = forecast.limit else {
-        return effect;
+        return sentences;
     };
     let verdict = match prediction.over_limit {
         Some(true) if cpu.before > limit => "It is over the limit of {} either way.",
@@ -167,31 +170,34 @@ fn sentences(forecast: &Forecast, prediction: &Prediction) -> String {
             Some(_) => "That is within the limit of {}, but the true cost may be higher.",
         },
     };
-    format!("{effect} {}", verdict.replace("{}", &rough(limit)))
+    sentences.push(verdict.replace("{}", &rough(limit)));
+    sentences
 }
 
 /// From a share of a CPU without the change to one with it.
-fn use_of_cpu(forecast: &Forecast, prediction: &Prediction) -> String {
+fn use_of_cpu(forecast: &Forecast, prediction: &Prediction) -> Vec<String> {
     let cpu = &prediction.cpu;
     let whole = forecast.program.as_ref().map_or("all CPUs", |_| "a CPU");
     let before = rough(cpu.before);
     let range = |[low, high]: [f64; 2]| format!("{} … {}", rough(low), rough(high));
-    let becomes = |after| format!(" For the same work, {before} of {whole} becomes {after}.");
+    let becomes = |after| format!("For the same work, {before} of {whole} becomes {after}.");
     let Some(after) = cpu.after else {
-        return cell(cpu.interval, |ends| becomes(range(ends)));
+        return Vec::from_iter(cpu.interval.map(|ends| becomes(range(ends))));
     };
     if prediction.already_paid {
-        return format!(
-            " Without it, {} of {whole} would be {before}.",
+        return vec![format!(
+            "Without it, {} of {whole} would be {before}.",
             rough(after)
-        );
+        )];
     }
-    let mut text =
-        becomes(rough(after) + &cell(cpu.interval, |ends| format!(" ({})", range(ends))));
+    let ends = cell(cpu.interval, |ends| format!(" ({})", range(ends)));
+    let mut sentences = vec![becomes(rough(after) + &ends)];
     // More than one CPU may be at hand for a process that uses more than one already.
     if after > 1.0 && cpu.before < 1.05 {
         let lost = rough(1.0 - cpu.before.max(1.0) / after);
-        text += &format!(" With no more than {whole}, it would do {lost} less work.");
+        sentences.push(format!(
+            "With no more than {whole}, it would do {lost} less work."
+        ));
     }
-    text
+    sentences
 }

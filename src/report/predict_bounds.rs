@@ -21,7 +21,11 @@ pub fn view(forecast: &Forecast, host: &HostState, burden: &Burden) -> View {
         notes: vec![watched(forecast)],
         warnings: forecast.warnings.iter().map(coded).collect(),
         conclusion: predictions()
-            .map(|it| sentences(forecast, it, burden) + &limit(forecast, it))
+            .flat_map(|it| {
+                sentences(forecast, it, burden)
+                    .into_iter()
+                    .chain(limit(forecast, it))
+            })
             .collect(),
     }
 }
@@ -49,14 +53,17 @@ fn block(prediction: &Prediction) -> Block {
     Block::new(title, "source", &columns, lines.collect())
 }
 
-fn sentences(forecast: &Forecast, prediction: &Prediction, burden: &Burden) -> String {
+fn sentences(forecast: &Forecast, prediction: &Prediction, burden: &Burden) -> Vec<String> {
     let subject = subject(forecast);
     if burden.is_none() {
         let rest = match prediction.check {
             Some(_) => "Only a measurement can tell what turning them on would cost.",
             None => "There is nothing to measure.",
         };
-        return format!("No mitigation runs here, so {subject} pays nothing for them. {rest}");
+        return vec![
+            format!("No mitigation runs here, so {subject} pays nothing for them."),
+            rest.to_owned(),
+        ];
     }
     let [low, high] = prediction.interval.unwrap_or_default();
     // A bound is rounded outwards.
@@ -85,21 +92,20 @@ fn sentences(forecast: &Forecast, prediction: &Prediction, burden: &Burden) -> S
         }
         _ => "A measurement is not worth the reboots, unless the program leans on what follows.",
     };
-    let outside = match outside.is_empty() {
-        true => outside,
-        false => format!(" What slows the program's own code comes on top: {outside}."),
-    };
-    format!("Mitigations{mark} {size} the CPU time of {subject}. {verdict}{outside}")
+    let lead = format!("Mitigations{mark} {size} the CPU time of {subject}.");
+    let on_top = format!("What slows the program's own code comes on top: {outside}.");
+    let on_top = (!outside.is_empty()).then_some(on_top);
+    Vec::from_iter([lead, verdict.to_owned()].into_iter().chain(on_top))
 }
 
-fn limit(forecast: &Forecast, prediction: &Prediction) -> String {
-    cell(forecast.limit, |limit| {
+fn limit(forecast: &Forecast, prediction: &Prediction) -> Option<String> {
+    forecast.limit.map(|limit| {
         let side = match prediction.over_limit {
             Some(true) => "over",
             _ => "within",
         };
         format!(
-            " As it runs now, it is {side} the limit of {}.",
+            "As it runs now, it is {side} the limit of {}.",
             rough(limit)
         )
     })

@@ -39,7 +39,7 @@ pub fn render(view: &View) -> String {
     let pointer = view.leaves_questions().then(|| paint(POINTER, DIM));
     parts.push(view.warnings.iter().map(warning).chain(pointer).collect());
     let (lead, rest) = view.answer();
-    let rest = (!rest.is_empty()).then(|| wrap(&printable(rest), ""));
+    let rest = (!rest.is_empty()).then(|| wrap(&printable(&rest), ""));
     parts.push(paint(&wrap(&printable(lead), ""), BOLD) + &rest.unwrap_or_default());
     parts.retain(|part: &String| !part.is_empty());
     parts.join("\n")

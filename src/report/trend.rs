@@ -165,29 +165,33 @@ fn coming_and_going(trend: &Trend) -> Vec<String> {
     notes
 }
 
-fn conclusion(trend: &Trend, events: &[Vec<&Shift>]) -> String {
+fn conclusion(trend: &Trend, events: &[Vec<&Shift>]) -> Vec<String> {
     let primary = trend.rows.iter().filter(|it| it.row.is_headline());
     let scatters = Vec::from_iter(primary.filter_map(|row| row.scatter));
     if scatters.is_empty() {
-        return format!(
+        return vec![format!(
             "There are too few points to show a shift: a row needs {}.",
             2 * FEWEST
-        );
+        )];
     }
     if events.is_empty() {
         let rows = count(scatters.len(), "primary row");
         let scatter = rough(crate::estimate::median(scatters));
-        return format!(
-            "No shift was found in {rows}. From one point to the next they scatter by about {scatter}, which can hide a smaller one."
-        );
+        return vec![
+            format!("No shift was found in {rows}."),
+            format!(
+                "From one point to the next they scatter by about {scatter}, which can hide a smaller one."
+            ),
+        ];
     }
-    let mut sentences = Vec::from_iter(events.iter().take(MOST).map(|it| sentence(trend, it)));
+    let mut sentences =
+        Vec::from_iter(events.iter().take(MOST).flat_map(|it| sentences(trend, it)));
     let more: usize = events.iter().skip(MOST).map(|event| event.len()).sum();
     sentences.extend((more > 0).then(|| format!("The table has {}.", count(more, "more shift"))));
-    sentences.join(" ")
+    sentences
 }
 
-fn sentence(trend: &Trend, event: &[&Shift]) -> String {
+fn sentences(trend: &Trend, event: &[&Shift]) -> Vec<String> {
     let (largest, series) = (event[0], &trend.series[event[0].series]);
     let verdict = <&str>::from(largest.verdict);
     let mut text = match largest.gradual {
@@ -220,8 +224,8 @@ fn sentence(trend: &Trend, event: &[&Shift]) -> String {
         text += &format!(": the machine got {slower}, not your code");
     }
     match list(changed, MOST) {
-        none if none.is_empty() => text + ".",
-        changed => format!("{text}. What changed with it: {changed}."),
+        none if none.is_empty() => vec![text + "."],
+        changed => vec![text + ".", format!("What changed with it: {changed}.")],
     }
 }
 

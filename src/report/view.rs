@@ -20,8 +20,8 @@ pub struct View {
     pub notes: Vec<String>,
     /// Code and message.
     pub warnings: Vec<(&'static str, String)>,
-    /// The answer, in plain sentences.
-    pub conclusion: String,
+    /// The answer, in plain sentences. The first is the finding that matters most.
+    pub conclusion: Vec<String>,
 }
 
 /// One table.
@@ -58,12 +58,10 @@ pub fn coded(warning: &Caveat) -> (&'static str, String) {
 }
 
 impl View {
-    /// The conclusion's first sentence, which is the finding that matters most, and the rest.
-    pub fn answer(&self) -> (&str, &str) {
-        let end = self.conclusion.find(". ");
-        let (lead, rest) =
-            (self.conclusion).split_at(end.map_or(self.conclusion.len(), |at| at + 1));
-        (lead, rest.trim_start())
+    /// The conclusion's first sentence, and the rest.
+    pub fn answer(&self) -> (&str, String) {
+        let parts = self.conclusion.split_first();
+        parts.map_or(("", String::new()), |(lead, rest)| (lead, rest.join(" ")))
     }
 
     /// Whether a reader may wonder what to do about a verdict or a warning.

@@ -3,7 +3,7 @@
 use crate::agent::factor::{Factor, Kind};
 use crate::error::{Error, Result};
 use crate::host::HostState;
-use crate::host::mitigation::{ALL_MITIGATIONS, breakdown};
+use crate::host::mitigation::billed;
 use crate::plan::{Draft, Experiment};
 use crate::prose;
 use crate::record::{Dataset, Warning};
@@ -83,9 +83,8 @@ fn no_effect(factors: &[Factor], mut reasons: Vec<String>, host: Option<&HostSta
     if reasons.is_empty() {
         return error.hint("check the levels' spelling, which the kernel does not; `spectax inspect` shows what can be switched");
     }
-    let billed = host.filter(|_| varied(factors).any(Factor::boots));
-    let billed = billed.into_iter().flat_map(breakdown).map(|item| item.name);
-    let paid = prose::join(billed.filter(|name| *name != ALL_MITIGATIONS), ", ");
+    let booted = host.filter(|_| varied(factors).any(Factor::boots));
+    let paid = booted.map(billed).unwrap_or_default().join(", ");
     if !paid.is_empty() {
         reasons.push(format!(
             "it does pay for {paid}, which `--vary mitigations` measures"

@@ -248,12 +248,19 @@ impl Machines {
         &mut self,
         spec: &Spec,
         batches: &[&Batch],
-        visits: Vec<Visit>,
+        mut visits: Vec<Visit>,
         wait: Wait,
     ) -> Result<Vec<Measured>, Cut> {
         let guests = self.guests.as_mut();
         let guests = guests.filter(|_| batches.iter().any(|batch| batch.guest.is_some()));
         let turns = guests.as_ref().map_or(Turns::Alone, |it| it.turns());
+        for visit in visits.iter_mut().filter(|_| guests.is_some()) {
+            if let Some(job) = spec.build()?.job_for_host(visit) {
+                let workload = spec.clone();
+                visit.from_host =
+                    (self.machine.agent).call_by(Assist { workload, job }, wait.until)?;
+            }
+        }
         let mut agents = match guests {
             Some(guests) => guests.agents(batches)?,
             None => vec![&mut self.machine.agent],

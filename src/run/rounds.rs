@@ -209,6 +209,7 @@ impl Rounds<'_> {
                 effort: self.budget.effort,
                 pin: experiment.options.pin.clone(),
                 profile: experiment.profiles(spec),
+                from_host: Default::default(),
             };
             (variants, visit)
         };

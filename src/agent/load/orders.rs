@@ -18,8 +18,19 @@ pub enum LoadOrder {
     /// Sends requests of the kind `part` for `time`, and waits for the last replies. Answered by
     /// its `Progress`, if the generator knows it.
     Slice { time: Duration, part: usize },
+    /// For the slices from now on.
+    Pace(Pace),
     /// Answered by `Worked`, for the slices since the last such order.
     Report,
+}
+
+/// A fixed rate.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Pace {
+    /// Requests a second.
+    pub rate: f64,
+    /// How long after a slice's end requests that are behind their plan may still be sent.
+    pub overtime: Duration,
 }
 
 /// Times are in seconds.
@@ -57,6 +68,10 @@ pub trait Sliced {
     /// Nothing is under way when it returns, so the server can be stopped.
     fn slice(&mut self, time: Duration, part: usize) -> Result<()>;
 
+    fn pace(&mut self, _pace: Pace) -> Result<()> {
+        Err(Error::failed("this generator cannot hold a rate"))
+    }
+
     /// Since the last report.
     fn progress(&self) -> Option<Progress> {
         None
@@ -82,6 +97,7 @@ pub fn obey<G: Sliced>(connect: impl Fn(&str) -> Result<G>) -> Result<()> {
             worked.cpu += seconds(ClockId::ProcessCPUTime) - cpu;
             Ok(json!(generator.progress().map(|now| now.since(before))))
         }
+        (LoadOrder::Pace(pace), Some(generator)) => generator.pace(pace).map(|()| Value::Null),
         (LoadOrder::Report, Some(generator)) => {
             worked.result = json!(generator.report()?);
             Ok(json!(std::mem::take(&mut worked)))

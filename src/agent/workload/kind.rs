@@ -26,8 +26,8 @@ pub trait Workload {
     /// About how long one treatment takes in a visit of this effort, unless only running it can tell.
     fn seconds(&self, effort: f64) -> Option<f64>;
 
-    /// The `time` that suits it better than its default where rounds take no boots.
-    fn brief_time(&self) -> Option<&'static str> {
+    /// The `time` that suits it better than its default, where rounds take `boots` or none.
+    fn suited_time(&self, _boots: bool) -> Option<&'static str> {
         None
     }
 
@@ -58,7 +58,12 @@ pub trait Workload {
         Ok(())
     }
 
-    /// Does a job that `measure` gave, through `Peers::ask`, to the machine of another role.
+    /// What a guest's host is to do before the visit. Its answer becomes `Visit::from_host`.
+    fn job_for_host(&self, _visit: &Visit) -> Option<serde_json::Value> {
+        None
+    }
+
+    /// Does that job, or one that `measure` gave through `Peers::ask` to another role's machine.
     fn assist(&mut self, _job: serde_json::Value, _site: &mut Site) -> Result<serde_json::Value> {
         Err(Error::failed("this workload runs on one machine only"))
     }

@@ -57,8 +57,8 @@ impl Workload for Sweep {
         Some(each.sum::<Option<f64>>()? / self.instances.len() as f64)
     }
 
-    fn brief_time(&self) -> Option<&'static str> {
-        let each = self.instances.values().map(|it| it.brief_time());
+    fn suited_time(&self, boots: bool) -> Option<&'static str> {
+        let each = self.instances.values().map(|it| it.suited_time(boots));
         each.reduce(|one, other| one.filter(|_| one == other))?
     }
 

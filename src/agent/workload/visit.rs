@@ -24,6 +24,8 @@ pub struct Visit {
     pub pin: Option<Vec<usize>>,
     /// The agent repeats it for profiles, which no workload needs to know.
     pub profile: bool,
+    /// In a guest, the answer to `Workload::job_for_host`.
+    pub from_host: serde_json::Value,
 }
 
 /// What one treatment gave.

@@ -37,6 +37,14 @@ pub fn breakdown(host: &HostState) -> Vec<&'static BootFactor> {
     items
 }
 
+/// The names of the mitigations on that bill.
+pub fn billed(host: &HostState) -> Vec<&'static str> {
+    let names = breakdown(host).into_iter().map(|item| item.name);
+    names
+        .filter(|name| *name != super::ALL_MITIGATIONS)
+        .collect()
+}
+
 /// What the reader of this host's bill should know.
 pub fn breakdown_notes(host: &HostState) -> Vec<String> {
     let items = breakdown(host);

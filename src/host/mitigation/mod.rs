@@ -11,7 +11,7 @@ mod parameters;
 mod table;
 mod vectors;
 
-pub use breakdown::{breakdown, breakdown_notes};
+pub use breakdown::{billed, breakdown, breakdown_notes};
 pub use burden::{Bearers, Burden, Sequence};
 pub use exposure::{Cause, Exposure, exposures};
 pub use factor::{BootFactor, BootKind};

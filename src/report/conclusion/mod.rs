@@ -16,9 +16,15 @@ use phrases::MOST;
 pub use phrases::{clause, effect, tag};
 use variants::{many_variants, one_variant};
 
-pub fn conclusion(report: &Report, data: &Dataset) -> String {
+pub fn conclusion(report: &Report, data: &Dataset) -> Vec<String> {
     let mut sentences = match &report.groups[..] {
-        [] => return nothing_compared(report, data).to_owned(),
+        [] => {
+            return Vec::from_iter(
+                nothing_compared(report, data)
+                    .iter()
+                    .map(|it| (*it).to_owned()),
+            );
+        }
         _ if !report.bills.is_empty() => bills(report),
         [group] => one_variant(group, report, data),
         _ => many_variants(report, data),
@@ -35,17 +41,19 @@ pub fn conclusion(report: &Report, data: &Dataset) -> String {
     }
     sentences.extend(controls(report));
     sentences.extend(qualifiers(report));
-    sentences.join(" ")
+    sentences
 }
 
-fn nothing_compared(report: &Report, data: &Dataset) -> &'static str {
+fn nothing_compared(report: &Report, data: &Dataset) -> &'static [&'static str] {
     if report.summaries.is_empty() {
-        "No round was completed, so there is nothing to report yet."
+        &["No round was completed, so there is nothing to report yet."]
     } else if data.variants.len() > 1 {
-        "No row was measured on both sides, so nothing was compared."
+        &["No row was measured on both sides, so nothing was compared."]
     } else {
-        "Nothing was varied, so nothing was compared. Measure again after the change, and give \
-         both files to `spectax compare`."
+        &[
+            "Nothing was varied, so nothing was compared.",
+            "Measure again after the change, and give both files to `spectax compare`.",
+        ]
     }
 }
 

@@ -40,7 +40,7 @@ pub fn render(
         Format::Markdown => {
             let mut view = view(explained, data);
             let lead = sentences::lead(explained).unwrap_or_default();
-            view.conclusion = view.conclusion.replace(&lead, "").trim_end().to_owned();
+            view.conclusion.retain(|sentence| *sentence != lead);
             let text = markdown::render(&view) + "\n" + &markdown::escape(&lead) + "\n";
             after(text, |command| format!("\n    {command}\n"))
         }
@@ -82,12 +82,7 @@ fn view(explained: &Explained, data: &Dataset) -> View {
     }
     let notes = sentences::notes(explained, &shown, data);
     view.notes.splice(0..0, notes);
-    let sentences = [
-        sentences::findings(explained, data),
-        sentences::lead(explained).into_iter().collect(),
-    ];
-    for sentence in sentences.concat() {
-        view.conclusion += &format!(" {sentence}");
-    }
+    view.conclusion.extend(sentences::findings(explained, data));
+    view.conclusion.extend(sentences::lead(explained));
     view
 }

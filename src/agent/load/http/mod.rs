@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 pub use settings::Http;
 
-use super::orders::{Progress, Sliced};
+use super::orders::{Pace, Progress, Sliced};
 use super::tally::{RequestTally, Served};
 use crate::error::{Context, Error, Result};
 use generator::Generator;
@@ -54,6 +54,11 @@ impl Sliced for HttpLoad<'_> {
             })
         })?;
         self.took += start.elapsed().max(time);
+        Ok(())
+    }
+
+    fn pace(&mut self, pace: Pace) -> Result<()> {
+        (self.generators.iter_mut()).for_each(|it| it.pace = Some(pace));
         Ok(())
     }
 

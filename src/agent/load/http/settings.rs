@@ -2,6 +2,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::agent::load::Pace;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Http {
     /// `HOST:PORT`
@@ -12,10 +14,8 @@ pub struct Http {
     pub connections: usize,
     pub threads: usize,
     pub keep_alive: bool,
-    /// Requests a second. Without it, each connection sends as soon as it has its reply.
-    pub rate: Option<f64>,
-    /// How long after a slice's end requests that are behind their plan may still be sent.
-    pub overtime: Duration,
+    /// Without it, each connection sends as soon as it has its reply.
+    pub pace: Option<Pace>,
     /// How long the server may stay silent.
     pub timeout: Duration,
 }

@@ -23,12 +23,11 @@ if ! grep -q HAVE_COMPILER config.h; then
     exit 1
 fi
 
-for header in stdint.h stdlib.h string.h unistd.h fcntl.h signal.h sys/stat.h sys/mman.h \
-    sys/wait.h windows.h; do
+for header in @HEADERS@; do
     echo "#include <$header>" | probe "$header" -c
 done
 
-for function in fork mmap poll getcwd strdup nanosleep kqueue; do
+for function in @FUNCTIONS@; do
     echo "char $function(void); int main(void) { return $function(); }" |
         probe "$function" -fno-builtin
 done

@@ -16,6 +16,7 @@ use crate::agent::process::{self, Capture};
 use crate::agent::profile::WorkDone;
 use crate::error::{Error, Result};
 use crate::record::Row;
+use project::Project;
 use tree::Tree;
 
 pub const KINDS: &[WorkloadKind] = &[WorkloadKind {
@@ -28,6 +29,11 @@ pub const KINDS: &[WorkloadKind] = &[WorkloadKind {
             "source",
             "",
             "a source tree or tarball, which is copied and never changed",
+        ),
+        setting(
+            "files",
+            "8",
+            "without `source`: the small project's C files, from 1 to 8",
         ),
         setting("configure", "", "arguments for configure"),
         setting("make", "", "arguments for make"),
@@ -42,6 +48,7 @@ const MIB: u64 = 1 << 20;
 struct Build {
     name: String,
     source: Option<PathBuf>,
+    project: Project,
     configure: Vec<String>,
     make: Vec<String>,
     jobs: Option<u64>,
@@ -56,9 +63,13 @@ fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
             .ok_or_else(|| Error::usage(format!("option {key}: a quote is not closed")))
     };
     let jobs = options.optional("jobs", |key| options.number(key, 1..=4096));
+    if options.path("source").is_some() && options.spec.options.contains_key("files") {
+        return Err(Error::usage("`files` has no effect beside `source`").hint("keep one of them"));
+    }
     Ok(Box::new(Build {
         name: options.spec.name.clone(),
         source: options.path("source"),
+        project: Project(options.number("files", 1..=project::MOST_UNITS.into())? as u32),
         configure: words("configure")?,
         make: words("make")?,
         jobs: jobs?,
@@ -82,7 +93,7 @@ impl Workload for Build {
     }
 
     fn seconds(&self, _effort: f64) -> Option<f64> {
-        self.source.is_none().then_some(project::SECONDS)
+        self.source.is_none().then_some(self.project.seconds())
     }
 
     fn check(&self) -> Result<()> {
@@ -102,7 +113,11 @@ impl Workload for Build {
         let mut cold = self.tree.is_none();
         let tree = match self.tree.take() {
             Some(tree) => tree,
-            None => Tree::new(self.source.as_deref(), self.folder.scratch(site)?)?,
+            None => Tree::new(
+                self.source.as_deref(),
+                self.project,
+                self.folder.scratch(site)?,
+            )?,
         };
         let outcomes = visit.treatments.iter().map(|treatment| {
             let start = Instant::now();
@@ -152,7 +167,7 @@ impl Build {
         make.args(&self.make);
         time("make", make)?;
         if self.source.is_none() {
-            project::verify(copy.path())?;
+            self.project.verify(copy.path())?;
         }
         Ok(outcome)
     }

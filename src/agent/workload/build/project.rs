@@ -9,12 +9,31 @@ use std::path::Path;
 use crate::agent::process;
 use crate::error::{Error, Result};
 
-/// One build, on a CPU of today.
-pub const SECONDS: f64 = 1.5;
-
-const UNITS: u32 = 8;
+pub const MOST_UNITS: u32 = 8;
 const FUNCTIONS: u32 = 12;
 const ROUNDS: u32 = 50;
+
+const PROBED_HEADERS: [&str; 10] = [
+    "stdint.h",
+    "stdlib.h",
+    "string.h",
+    "unistd.h",
+    "fcntl.h",
+    "signal.h",
+    "sys/stat.h",
+    "sys/mman.h",
+    "sys/wait.h",
+    "windows.h",
+];
+const PROBED_FUNCTIONS: [&str; 7] = [
+    "fork",
+    "mmap",
+    "poll",
+    "getcwd",
+    "strdup",
+    "nanosleep",
+    "kqueue",
+];
 
 /// The program that the configure script will call.
 pub fn compiler() -> String {
@@ -22,20 +41,49 @@ pub fn compiler() -> String {
     chosen.split_whitespace().next().unwrap_or("cc").to_owned()
 }
 
-pub fn write(folder: &Path) -> io::Result<()> {
-    let configure = folder.join("configure");
-    fs::write(&configure, include_str!("configure.sh"))?;
-    fs::set_permissions(configure, Permissions::from_mode(0o755))?;
-    let objects: String = (0..UNITS).map(|unit| format!(" unit{unit}.o")).collect();
-    let rules = format!(
-        "CC = @CC@\nCFLAGS = -O2\nOBJECTS = main.o{objects}\n\n\
-         program: $(OBJECTS)\n\t$(CC) -o $@ $(OBJECTS)\n"
-    );
-    fs::write(folder.join("Makefile.in"), rules)?;
-    for unit in 0..UNITS {
-        fs::write(folder.join(format!("unit{unit}.c")), unit_source(unit))?;
+/// With so many C files beside `main.c`, and a share of the probes to match.
+#[derive(Clone, Copy)]
+pub struct Project(pub u32);
+
+impl Project {
+    /// One build, on a CPU of today.
+    pub fn seconds(self) -> f64 {
+        0.2 + 0.16 * f64::from(self.0)
     }
-    fs::write(folder.join("main.c"), main_source())
+
+    pub fn write(self, folder: &Path) -> io::Result<()> {
+        let configure = folder.join("configure");
+        let share = |all: &[&str]| {
+            let count = (all.len() as u32 * self.0).div_ceil(MOST_UNITS);
+            all[..count as usize].join(" ")
+        };
+        let script = (include_str!("configure.sh").replace("@HEADERS@", &share(&PROBED_HEADERS)))
+            .replace("@FUNCTIONS@", &share(&PROBED_FUNCTIONS));
+        fs::write(&configure, script)?;
+        fs::set_permissions(configure, Permissions::from_mode(0o755))?;
+        let objects: String = (0..self.0).map(|unit| format!(" unit{unit}.o")).collect();
+        let rules = format!(
+            "CC = @CC@\nCFLAGS = -O2\nOBJECTS = main.o{objects}\n\n\
+             program: $(OBJECTS)\n\t$(CC) -o $@ $(OBJECTS)\n"
+        );
+        fs::write(folder.join("Makefile.in"), rules)?;
+        for unit in 0..self.0 {
+            fs::write(folder.join(format!("unit{unit}.c")), unit_source(unit))?;
+        }
+        fs::write(folder.join("main.c"), main_source(self.0))
+    }
+
+    pub fn verify(self, folder: &Path) -> Result<()> {
+        let printed = process::run(&mut process::command(folder.join("program")), None)?;
+        if printed.trim() == answer(self.0).to_string() {
+            return Ok(());
+        }
+        Err(Error::failed(format!(
+            "the program that was built printed `{}`, not {}",
+            printed.trim(),
+            answer(self.0)
+        )))
+    }
 }
 
 const HEADERS: &str = "#include \"config.h\"\n#include <stdint.h>\n#include <stdio.h>\n\
@@ -72,8 +120,8 @@ fn unit_source(unit: u32) -> String {
     format!("{HEADERS}{functions}uint32_t unit{unit}(uint32_t x) {{\n{calls}    return x;\n}}\n")
 }
 
-fn main_source() -> String {
-    let each = |line: fn(u32) -> String| (0..UNITS).map(line).collect::<String>();
+fn main_source(units: u32) -> String {
+    let each = |line: fn(u32) -> String| (0..units).map(line).collect::<String>();
     format!(
         "{HEADERS}{}\nint main(void) {{\n    uint32_t x = 1;\n{}    \
          printf(\"%lu\\n\", (unsigned long)x);\n    return 0;\n}}\n",
@@ -83,9 +131,9 @@ fn main_source() -> String {
 }
 
 /// What the program prints, if all of it was compiled.
-fn answer() -> u32 {
+fn answer(units: u32) -> u32 {
     let functions =
-        (0..UNITS).flat_map(|unit| (0..FUNCTIONS).map(move |number| constants(unit, number)));
+        (0..units).flat_map(|unit| (0..FUNCTIONS).map(move |number| constants(unit, number)));
     functions.fold(1, |mut x: u32, (times, shift)| {
         let mut seen = [0; 8];
         for round in 0..ROUNDS {
@@ -98,16 +146,4 @@ fn answer() -> u32 {
         }
         x
     })
-}
-
-pub fn verify(folder: &Path) -> Result<()> {
-    let printed = process::run(&mut process::command(folder.join("program")), None)?;
-    if printed.trim() == answer().to_string() {
-        return Ok(());
-    }
-    Err(Error::failed(format!(
-        "the program that was built printed `{}`, not {}",
-        printed.trim(),
-        answer()
-    )))
 }

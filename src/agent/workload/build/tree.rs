@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::project;
+use super::project::Project;
 use crate::agent::process::{self, Capture, Child};
 use crate::agent::workload::timed::explain;
 use crate::error::{Context, Error, Result};
@@ -59,7 +59,7 @@ fn buildable(folder: &Path, source: &Path) -> Result<()> {
 }
 
 impl Tree {
-    pub fn new(source: Option<&Path>, scratch: TempDir) -> Result<Self> {
+    pub fn new(source: Option<&Path>, project: Project, scratch: TempDir) -> Result<Self> {
         let mut tree = Self {
             pristine: scratch.path().join("pristine"),
             scratch,
@@ -70,7 +70,8 @@ impl Tree {
         prepared.map_err(|cause| explain("create a scratch folder", &cause))?;
         match source {
             Some(source) => tree.take(source)?,
-            None => project::write(&tree.pristine)
+            None => project
+                .write(&tree.pristine)
                 .map_err(|cause| explain("write the project", &cause))?,
         }
         Ok(tree)

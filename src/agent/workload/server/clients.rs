@@ -25,6 +25,7 @@ pub enum Client {
 #[derive(Serialize, Deserialize)]
 pub struct ToolRun {
     program: String,
+    aliases: Vec<String>,
     /// What to do where the program is missing.
     advice: String,
     pub arguments: Vec<String>,
@@ -43,9 +44,10 @@ impl Client {
 
 impl ToolRun {
     fn find(&self) -> Result<PathBuf> {
-        let of_valkey = || process::find(&self.program.replace("redis-", "valkey-"), "");
-        process::find(&self.program, "")
-            .or_else(|missing| of_valkey().map_err(|_| missing.hint(&self.advice)))
+        process::find(&self.program, "").or_else(|missing| {
+            let mut others = self.aliases.iter().flat_map(|it| process::find(it, ""));
+            others.next().ok_or_else(|| missing.hint(&self.advice))
+        })
     }
 
     fn command(self, home: &Path) -> Result<Command> {
@@ -66,6 +68,8 @@ impl ToolRun {
 #[derive(Clone, Copy, PartialEq)]
 pub struct LoadTool {
     pub program: &'static str,
+    /// Its names in other builds.
+    pub aliases: &'static [&'static str],
     /// Debian's package, or else where its source is.
     pub package: Result<&'static str, &'static str>,
     pub importer: &'static str,
@@ -89,6 +93,7 @@ impl LoadTool {
                 ),
             },
             program,
+            aliases: self.aliases.iter().map(|it| (*it).to_owned()).collect(),
             arguments: arguments.split_whitespace().map(str::to_owned).collect(),
             files: Vec::new(),
         }

@@ -175,14 +175,6 @@ impl ServerFolder {
         process::run(&mut command, Some(limit)).map(drop)
     }
 
-    /// As the server's user, who owns both.
-    pub fn copy_data(&self, from: &Self) -> Result<()> {
-        let mut cp = process::command(process::find("cp", "coreutils")?);
-        cp.arg("-R").arg(from.data().join(".")).arg(self.data());
-        process::unprivileged(&mut cp);
-        process::run(&mut cp, None).map(drop)
-    }
-
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
         let path = self.path().join(name);
         let open = |path: &Path, mode| std::fs::set_permissions(path, Permissions::from_mode(mode));

@@ -19,6 +19,15 @@ use crate::agent::process::{self, Capture, Network, Stat};
 use crate::agent::workload::command;
 use crate::error::{Error, Result};
 
+/// What a server's workload asks of another machine.
+#[derive(Serialize, Deserialize)]
+pub enum Errand {
+    /// For the life of the treatment at this place in the visit.
+    Job(usize, Job),
+    /// Of a guest's host: a `Seed` for each of these, as far as it can make one.
+    Seeds(Vec<Treatment>),
+}
+
 /// Each is answered by the type that is named, or by nothing.
 #[derive(Serialize, Deserialize)]
 pub enum Job {

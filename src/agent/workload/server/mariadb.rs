@@ -1,7 +1,6 @@
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::rc::Rc;
 use std::time::Duration;
 
 use super::address::{Endpoint, Protocol};
@@ -9,7 +8,8 @@ use super::clients::{LoadTool, ToolRun};
 use super::cost::ClientRun;
 use super::database::{self, MODES};
 use super::installed::{Installed, Package, ServerFolder, installed_settings, password};
-use super::options::{LoadTimes, Placement};
+use super::options::{Grain, LoadTimes, Placement};
+use super::seed::{Seed, Seeds};
 use super::service::Service;
 use super::side_by_side::as_workload;
 use super::testbed::{Bottleneck, Testbed};
@@ -59,6 +59,7 @@ innodb-use-native-aio = off
 
 pub const SYSBENCH: LoadTool = LoadTool {
     program: "sysbench",
+    aliases: &[],
     package: Ok("sysbench"),
     importer: "sysbench",
     completed: Some(r"total number of events:\s+(\d+)"),
@@ -75,8 +76,7 @@ struct MariaDb {
     uses_sysbench: bool,
     oltp: Oltp,
     connections: u64,
-    /// The tables as they were loaded, from which each life starts.
-    seed: Option<Rc<ServerFolder>>,
+    seeds: Seeds,
 }
 
 fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
@@ -94,7 +94,7 @@ fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
             writes: options.choice("mode", MODES)?,
         },
         connections: options.number("connections", 1..=1000)?,
-        seed: None,
+        seeds: Seeds::default(),
     };
     as_workload(options.spec, Placement::read(options)?, mariadb)
 }
@@ -102,6 +102,34 @@ fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
 impl Service for MariaDb {
     /// With sysbench: the run that is to come, and then what came of it.
     type Life = (Option<ToolRun>, ClientRun);
+
+    const HAS_SEED: bool = true;
+
+    fn seed(&mut self, treatment: &Treatment, scratch: &Path) -> Result<Seed> {
+        let (mut install, server) = (
+            self.installer(treatment)?,
+            self.installed.command(treatment)?,
+        );
+        self.seeds.get(&server, scratch, |folder, _| {
+            let data = format!("--datadir={}", folder.data().display());
+            let common = [
+                "--no-defaults",
+                &data,
+                "--innodb-log-file-size=16M",
+                "--innodb-buffer-pool-size=32M",
+                "--innodb-use-native-aio=off",
+            ];
+            install
+                .args(common)
+                .args(["--skip-test-db", "--skip-name-resolve"]);
+            folder.set_up(install, "", 0)?;
+            // Its views are half of the files that each life copies.
+            let _ = std::fs::remove_dir_all(folder.data().join("sys"));
+            let mut load = process::command(server.get_program());
+            load.args(common).arg("--bootstrap");
+            folder.set_up(load, &self.oltp.create(), self.oltp.tables * self.oltp.rows)
+        })
+    }
 
     fn needs(&self) -> Needs {
         Needs {
@@ -117,8 +145,8 @@ impl Service for MariaDb {
         })
     }
 
-    fn brief_time(&self) -> Option<&'static str> {
-        self.times.brief("500ms")
+    fn suited_time(&self, boots: bool) -> Option<&'static str> {
+        self.times.brief("500ms", boots)
     }
 
     fn check(&self) -> Result<()> {
@@ -136,12 +164,9 @@ impl Service for MariaDb {
     }
 
     fn start(&mut self, testbed: &mut Testbed) -> Result<Self::Life> {
-        let seed = match self.seed.take() {
-            Some(seed) => seed,
-            None => self.load_tables(testbed)?,
-        };
+        self.seeds.adopt(testbed.visit);
         let (folder, password) = (testbed.new_folder()?, password()?);
-        folder.copy_data(self.seed.insert(seed))?;
+        (self.seed(testbed.treatment, testbed.scratch())?).copy_to(&folder)?;
         let endpoint = self.launch(&folder, &password, testbed)?;
         if !self.uses_sysbench {
             let callers = database::callers(endpoint, self.connections, self.times, testbed);
@@ -161,8 +186,8 @@ impl Service for MariaDb {
         Ok((Some(load), ClientRun::default()))
     }
 
-    fn slices(&self, effort: f64) -> usize {
-        self.times.slices(effort)
+    fn slices(&self, grain: Grain) -> usize {
+        self.times.slices(grain)
     }
 
     fn slice(
@@ -206,27 +231,6 @@ impl MariaDb {
         let near = near.find(|program| program.is_file());
         let program = near.map_or_else(|| process::find(NAMES[0], PACKAGE.name), Ok);
         program.map(process::command)
-    }
-
-    fn load_tables(&self, testbed: &mut Testbed) -> Result<Rc<ServerFolder>> {
-        let folder = testbed.new_folder()?;
-        let data = format!("--datadir={}", folder.data().display());
-        let common = [
-            "--no-defaults",
-            &data,
-            "--innodb-log-file-size=16M",
-            "--innodb-buffer-pool-size=32M",
-            "--innodb-use-native-aio=off",
-        ];
-        let mut install = self.installer(testbed.treatment)?;
-        install
-            .args(common)
-            .args(["--skip-test-db", "--skip-name-resolve"]);
-        folder.set_up(install, "", 0)?;
-        let mut load = self.installed.command(testbed.treatment)?;
-        load.args(common).arg("--bootstrap");
-        folder.set_up(load, &self.oltp.create(), self.oltp.tables * self.oltp.rows)?;
-        Ok(folder)
     }
 
     fn launch(

@@ -20,6 +20,7 @@ mod own;
 mod postgresql;
 mod redis;
 mod remote_control;
+mod seed;
 mod service;
 mod side_by_side;
 mod testbed;

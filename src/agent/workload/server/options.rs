@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::agent::workload::WorkloadOptions;
+use crate::agent::workload::{Turns, Visit, WorkloadOptions};
 use crate::error::{Error, Result};
 use crate::record::Method;
 
@@ -13,7 +13,7 @@ macro_rules! settings {
         use $crate::agent::workload::setting;
         &[
             $($own,)*
-            setting("time", "1s", "how long to measure each variant in each round; less side by side, unless rounds take boots"),
+            setting("time", "1s", "how long to measure each variant in each round; side by side, less or, if rounds take boots, up to 3s"),
             setting("method", "side-by-side", "variants take turns in slices, where they can; or sequential"),
             setting("timeout", "30s", "how much longer a client may take before it counts as hung"),
             setting("workers", "1", "the server's CPUs, and its workers where it has any"),
@@ -28,9 +28,34 @@ pub(super) use settings;
 /// The `time` side by side, where rounds take no boots. More rounds tell more than longer ones.
 pub const BRIEF: &str = "160ms";
 
-/// Where rounds take boots, slices are so much longer. A turn of a guest costs more than one of a
-/// server, and an emulated one takes this long over the requests that are under way.
-const STRETCH_UNDER_BOOTS: u32 = 3;
+/// How finely a server's life is cut.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Grain {
+    Fine,
+    /// Rounds take boots, and a turn of a guest costs more than one of a server.
+    UnderBoots,
+    /// An emulator takes longer over the requests under way than a fine slice lasts. It cuts the
+    /// guest's turns finely by itself.
+    Emulated,
+}
+
+impl Grain {
+    pub fn of(visit: &Visit, turns: Turns) -> Self {
+        match turns {
+            _ if visit.effort <= 1.0 => Self::Fine,
+            Turns::Sliced => Self::Emulated,
+            _ => Self::UnderBoots,
+        }
+    }
+
+    fn stretch(self, slice: Duration) -> Duration {
+        match self {
+            Self::Fine => slice,
+            Self::UnderBoots => 3 * slice,
+            Self::Emulated => Duration::from_millis(250),
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub struct LoadTimes {
@@ -62,14 +87,13 @@ impl LoadTimes {
             .then(|| "`method` is `sequential`".to_owned())
     }
 
-    pub fn brief(self, time: &str) -> Option<&str> {
-        self.slice.and(Some(time))
+    pub fn brief(self, time: &str, boots: bool) -> Option<&str> {
+        self.slice.and(Some(time)).filter(|_| !boots)
     }
 
     /// How many slices make up `time`.
-    pub fn slices(self, effort: f64) -> usize {
-        let stretch = if effort > 1.0 { STRETCH_UNDER_BOOTS } else { 1 };
-        let count = |slice: Duration| self.time.div_duration_f64(slice * stretch).ceil() as usize;
+    pub fn slices(self, grain: Grain) -> usize {
+        let count = |slice| self.time.div_duration_f64(grain.stretch(slice)).ceil() as usize;
         self.slice.map_or(1, count).max(1)
     }
 

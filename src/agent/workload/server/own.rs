@@ -7,7 +7,7 @@ use super::cost::ClientRun;
 use super::daemon::{Ready, START_LIMIT};
 use super::http::{AB, SIEGE, WRK, WRK2};
 use super::mariadb::SYSBENCH;
-use super::options::Placement;
+use super::options::{Grain, Placement};
 use super::service::Service;
 use super::side_by_side::as_workload;
 use super::testbed::{Bottleneck, Testbed};
@@ -161,10 +161,10 @@ impl Service for OwnService {
         life.map_err(|error| self.advise(error, testbed))
     }
 
-    fn slices(&self, effort: f64) -> usize {
+    fn slices(&self, grain: Grain) -> usize {
         match self.first_run.filter(|_| self.in_one_piece().is_none()) {
             None => 1,
-            Some(_) if effort > 1.0 => SLICES_UNDER_BOOTS,
+            Some(_) if grain != Grain::Fine => SLICES_UNDER_BOOTS,
             Some(seconds) => ((SLICED_SECONDS / seconds) as usize).clamp(1, 50),
         }
     }
@@ -280,7 +280,7 @@ impl OwnService {
         let ran = (life.watch).look_around_during(|| self.run(&life.client, testbed))?;
         let unwanted = unwanted(*self.first_run.get_or_insert(ran.real));
         // In a guest, this run was not in its turn.
-        let stands = self.slices(testbed.visit.effort) == 1 && testbed.visit.effort <= 1.0;
+        let stands = self.slices(testbed.grain()) == 1 && testbed.grain() == Grain::Fine;
         life.is_done = unwanted == 0 && stands;
         if life.is_done {
             return self.read(ran, life, testbed);

@@ -1,12 +1,11 @@
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::time::Duration;
 
 use super::address::Protocol;
 use super::database::{self, MODES};
-use super::installed::{Installed, Package, ServerFolder, installed_settings, password};
-use super::options::{LoadTimes, Placement};
+use super::installed::{Installed, Package, ServerFolder, installed_settings};
+use super::options::{Grain, LoadTimes, Placement};
+use super::seed::{Seed, Seeds};
 use super::service::Service;
 use super::side_by_side::as_workload;
 use super::testbed::Testbed;
@@ -58,9 +57,7 @@ struct PostgreSql {
     times: LoadTimes,
     bank: Bank,
     connections: u64,
-    /// The cluster as it was loaded, from which each life starts, and its owner's password. Builds
-    /// may differ in their format, so each has its own.
-    seeds: HashMap<PathBuf, (Rc<ServerFolder>, String)>,
+    seeds: Seeds,
 }
 
 fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
@@ -76,13 +73,22 @@ fn build(options: &WorkloadOptions) -> Result<Box<dyn Workload>> {
             writes: options.choice("mode", MODES)?,
         },
         connections,
-        seeds: HashMap::new(),
+        seeds: Seeds::default(),
     };
     as_workload(options.spec, Placement::read(options)?, postgresql)
 }
 
 impl Service for PostgreSql {
     type Life = ();
+
+    const HAS_SEED: bool = true;
+
+    fn seed(&mut self, treatment: &Treatment, scratch: &Path) -> Result<Seed> {
+        let server = self.installed.command(treatment)?;
+        self.seeds.get(&server, scratch, |folder, password| {
+            load_tables(&self.bank, server.get_program().as_ref(), folder, password)
+        })
+    }
 
     fn needs(&self) -> Needs {
         Needs {
@@ -95,9 +101,9 @@ impl Service for PostgreSql {
         Some(self.times.seconds() + 0.2)
     }
 
-    fn brief_time(&self) -> Option<&'static str> {
+    fn suited_time(&self, boots: bool) -> Option<&'static str> {
         // Its start is dear, and its buffers take longer to warm.
-        self.times.brief("250ms")
+        self.times.brief("250ms", boots)
     }
 
     fn check(&self) -> Result<()> {
@@ -114,15 +120,10 @@ impl Service for PostgreSql {
 
     fn start(&mut self, testbed: &mut Testbed) -> Result<()> {
         let mut postgres = self.installed.command(testbed.treatment)?;
-        let program = PathBuf::from(postgres.get_program());
-        let (seed, password) = match self.seeds.get(&program) {
-            Some(seed) => seed.clone(),
-            None => self.load_tables(&program, testbed)?,
-        };
-        self.seeds
-            .insert(program, (Rc::clone(&seed), password.clone()));
+        self.seeds.adopt(testbed.visit);
+        let seed = self.seed(testbed.treatment, testbed.scratch())?;
         let folder = testbed.new_folder()?;
-        folder.copy_data(&seed)?;
+        seed.copy_to(&folder)?;
         let endpoint = testbed.endpoint(Protocol::Tcp)?;
         let words = [
             ("CONNECTIONS", (self.connections + 8).to_string()),
@@ -140,14 +141,18 @@ impl Service for PostgreSql {
         postgres.args(SETTINGS).current_dir(folder.path());
         testbed.start(postgres, endpoint)?;
         let callers = database::callers(endpoint, self.connections, self.times, testbed);
-        let connected = testbed.connect(Task::PostgreSql(callers, self.bank.clone()), &password, 1);
+        let connected = testbed.connect(
+            Task::PostgreSql(callers, self.bank.clone()),
+            &seed.password,
+            1,
+        );
         testbed.server_id().into_iter().for_each(disown_segments);
         connected?;
         testbed.warm_up(self.times, 0)
     }
 
-    fn slices(&self, effort: f64) -> usize {
-        self.times.slices(effort)
+    fn slices(&self, grain: Grain) -> usize {
+        self.times.slices(grain)
     }
 
     fn slice(&mut self, (): &mut (), testbed: &mut Testbed, _nth: usize) -> Result<()> {
@@ -164,35 +169,29 @@ impl PostgreSql {
     fn buffers(&self) -> u64 {
         (32 << 20) + 170 * self.bank.accounts
     }
+}
 
-    fn load_tables(
-        &self,
-        program: &Path,
-        testbed: &mut Testbed,
-    ) -> Result<(Rc<ServerFolder>, String)> {
-        let (folder, password) = (testbed.new_folder()?, password()?);
-        let mut initdb = process::command(initdb(program)?);
-        initdb.args([
-            "--no-sync",
-            "--no-locale",
-            "--auth=reject",
-            "--username=owner",
-            "data/cluster",
-        ]);
-        folder.set_up(initdb, "", 0)?;
-        // The templates are two thirds of the files that each life copies.
-        let script = format!(
-            "UPDATE pg_database SET datistemplate = false\nDROP DATABASE template0\nDROP DATABASE template1\n\
-             SET password_encryption = md5\nCREATE ROLE spectax LOGIN PASSWORD '{password}'\n{}\
-             GRANT ALL ON ALL TABLES IN SCHEMA public TO spectax\n",
-            self.bank.create()
-        );
-        let mut postgres = process::command(program);
-        postgres.args(["--single", "-F", "-D", "data/cluster", "--exit-on-error=on"]);
-        postgres.args(["--wal-level=minimal", "--max-wal-senders=0", "postgres"]);
-        folder.set_up(postgres, &script, self.bank.accounts)?;
-        Ok((folder, password))
-    }
+fn load_tables(bank: &Bank, program: &Path, folder: &ServerFolder, password: &str) -> Result<()> {
+    let mut initdb = process::command(initdb(program)?);
+    initdb.args([
+        "--no-sync",
+        "--no-locale",
+        "--auth=reject",
+        "--username=owner",
+        "data/cluster",
+    ]);
+    folder.set_up(initdb, "", 0)?;
+    // The templates are two thirds of the files that each life copies.
+    let script = format!(
+        "UPDATE pg_database SET datistemplate = false\nDROP DATABASE template0\nDROP DATABASE template1\n\
+         SET password_encryption = md5\nCREATE ROLE spectax LOGIN PASSWORD '{password}'\n{}\
+         GRANT ALL ON ALL TABLES IN SCHEMA public TO spectax\n",
+        bank.create()
+    );
+    let mut postgres = process::command(program);
+    postgres.args(["--single", "-F", "-D", "data/cluster", "--exit-on-error=on"]);
+    postgres.args(["--wal-level=minimal", "--max-wal-senders=0", "postgres"]);
+    folder.set_up(postgres, &script, bank.accounts)
 }
 
 /// The one of the same build.

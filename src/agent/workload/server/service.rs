@@ -1,13 +1,25 @@
 //! What a server implements.
 
+use std::path::Path;
+
+use super::options::Grain;
+use super::seed::Seed;
 use super::testbed::Testbed;
+use crate::agent::factor::process::Treatment;
 use crate::agent::workload::{Needs, Outcome};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// A server and the load that goes with it. Each call has the server running, and no other.
 pub trait Service {
     /// What it keeps of one life of the server.
     type Life;
+
+    const HAS_SEED: bool = false;
+
+    /// What its lives under this treatment start from.
+    fn seed(&mut self, _treatment: &Treatment, _scratch: &Path) -> Result<Seed> {
+        Err(Error::failed("this server starts empty"))
+    }
 
     /// Of one life of the server.
     fn needs(&self) -> Needs {
@@ -17,7 +29,7 @@ pub trait Service {
     /// Of one life of the server.
     fn seconds(&self) -> Option<f64>;
 
-    fn brief_time(&self) -> Option<&'static str> {
+    fn suited_time(&self, _boots: bool) -> Option<&'static str> {
         None
     }
 
@@ -36,7 +48,7 @@ pub trait Service {
     fn start(&mut self, testbed: &mut Testbed) -> Result<Self::Life>;
 
     /// How many slices each life gets. Guests that take turns must agree on it.
-    fn slices(&self, effort: f64) -> usize;
+    fn slices(&self, grain: Grain) -> usize;
 
     /// Measures the slice numbered `nth`, and leaves no request unanswered.
     fn slice(&mut self, life: &mut Self::Life, testbed: &mut Testbed, nth: usize) -> Result<()>;

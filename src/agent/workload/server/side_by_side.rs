@@ -7,15 +7,15 @@ use std::collections::HashMap;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::jobs::JobRunner;
-use super::options::Placement;
+use super::jobs::{Errand, JobRunner};
+use super::options::{Grain, Placement};
 use super::service::Service;
 use super::testbed::Testbed;
 use super::vigil::{self, Vigil};
 use crate::agent::process::{self, Load};
-use crate::agent::workload::{Needs, Outcome, Site, Spec, Turns, Visit, Workload};
+use crate::agent::workload::{Needs, Outcome, Site, Spec, Visit, Workload};
 use crate::error::{Context, ErrorKind, Result};
 use crate::record::{Code, Method};
 
@@ -61,8 +61,8 @@ impl<S: Service> Workload for ServerWorkload<S> {
         self.service.seconds()
     }
 
-    fn brief_time(&self) -> Option<&'static str> {
-        self.service.brief_time()
+    fn suited_time(&self, boots: bool) -> Option<&'static str> {
+        self.service.suited_time(boots)
     }
 
     fn method(&self) -> Option<Method> {
@@ -81,6 +81,7 @@ impl<S: Service> Workload for ServerWorkload<S> {
     }
 
     fn measure(&mut self, visit: &Visit, site: &mut Site) -> Result<Vec<Outcome>> {
+        let grain = Grain::of(visit, site.peers.turns());
         let (name, site) = (self.name.clone(), RefCell::new(site));
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(visit.seed);
         let (mut outcomes, mut apart) = (Vec::new(), None);
@@ -88,7 +89,8 @@ impl<S: Service> Workload for ServerWorkload<S> {
             let (mut lives, before) = (Vec::new(), Load::now());
             for index in outcomes.len()..visit.treatments.len() {
                 let mut testbed = Testbed::new(&name, self.placement, visit, index, &site)?;
-                testbed.is_sliced = self.service.in_one_piece().is_none();
+                testbed.is_sliced =
+                    self.service.in_one_piece().is_none() && visit.treatments.len() > 1;
                 match testbed.run_for(|testbed| self.service.start(testbed)) {
                     Ok(life) => lives.push((life, testbed)),
                     Err(error) if lives.is_empty() || error.kind != ErrorKind::Failed => {
@@ -107,11 +109,11 @@ impl<S: Service> Workload for ServerWorkload<S> {
             }
             self.load.add(Load::now().since(before));
             let turn = |done: f64| site.borrow_mut().turn(outcomes.len() as f64 + done);
-            let more = self.take_turns(lives, visit, turn, &mut rng)?;
+            let more = self.take_turns(lives, grain, turn, &mut rng)?;
             outcomes.extend(more);
         }
         // Variants in other boots are measured in one piece too.
-        let boots_apart = visit.effort > 1.0 && site.borrow().peers.turns() != Turns::Sliced;
+        let boots_apart = grain == Grain::UnderBoots;
         let whole = self.service.in_one_piece().filter(|_| boots_apart);
         if let (Some(why), Some(outcome)) = (apart.or(whole), outcomes.first_mut()) {
             outcome.warn_sequential(&why);
@@ -123,9 +125,19 @@ impl<S: Service> Workload for ServerWorkload<S> {
         self.service.finish()
     }
 
-    fn assist(&mut self, job: Value, site: &mut Site) -> Result<Value> {
-        let (index, job) = serde_json::from_value(job).cannot("read a job")?;
-        self.jobs.entry(index).or_default().work(job, site.scratch)
+    fn job_for_host(&self, visit: &Visit) -> Option<Value> {
+        S::HAS_SEED.then(|| json!(Errand::Seeds(visit.treatments.clone())))
+    }
+
+    fn assist(&mut self, errand: Value, site: &mut Site) -> Result<Value> {
+        match serde_json::from_value(errand).cannot("read a job")? {
+            Errand::Job(index, job) => self.jobs.entry(index).or_default().work(job, site.scratch),
+            // A guest makes what is missing, and says why if that fails there too.
+            Errand::Seeds(treatments) => {
+                let seeds = (treatments.iter()).flat_map(|it| self.service.seed(it, site.scratch));
+                Ok(json!(Vec::from_iter(seeds)))
+            }
+        }
     }
 }
 
@@ -146,14 +158,14 @@ impl<S: Service> ServerWorkload<S> {
     fn take_turns(
         &mut self,
         mut lives: Vec<(S::Life, Testbed)>,
-        visit: &Visit,
+        grain: Grain,
         guests_turn: impl Fn(f64) -> Result<()>,
         rng: &mut Xoshiro256PlusPlus,
     ) -> Result<Vec<Outcome>> {
         let mut order = Vec::from_iter(0..lives.len());
-        let slices = self.service.slices(visit.effort);
+        let slices = self.service.slices(grain);
         // Variants in other boots or system states may pay for its task switches.
-        let is_useful = lives.len() > 1 && visit.effort <= 1.0 && vigil::is_needed(self.load);
+        let is_useful = lives.len() > 1 && grain == Grain::Fine && vigil::is_needed(self.load);
         let first = lives.first().filter(|_| is_useful);
         let cpus = first.map_or(Vec::new(), |(_, testbed)| testbed.waiting_cpus());
         let vigil = Vigil::keep(&cpus);

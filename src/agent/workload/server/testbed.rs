@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::net::{IpAddr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -17,12 +17,12 @@ use super::cost::{ClientRun, CpuUse, softirq};
 use super::daemon::{Daemon, Ready, START_LIMIT};
 use super::footprint::Footprint;
 use super::installed::ServerFolder;
-use super::jobs::{Job, JobRunner, cpu_seconds};
-use super::options::{LoadTimes, Placement};
+use super::jobs::{Errand, Job, JobRunner, cpu_seconds};
+use super::options::{Grain, LoadTimes, Placement};
 use super::tree::{ProcessTree, census};
 use super::vigil::Retries;
 use crate::agent::factor::process::{PARAMETER, Subject, Treatment};
-use crate::agent::load::{LoadOrder, Progress, Served, Task};
+use crate::agent::load::{LoadOrder, Pace, Progress, Served, Task};
 use crate::agent::process::{self, Network};
 use crate::agent::profile::WorkDone;
 use crate::agent::workload::{Outcome, Role, Site, Visit};
@@ -136,13 +136,22 @@ impl<'a, 'b> Testbed<'a, 'b> {
 
     /// It lasts at least until the server has stopped.
     pub fn new_folder(&mut self) -> Result<Rc<ServerFolder>> {
-        let folder = Rc::new(ServerFolder::new(self.site.borrow().scratch)?);
+        let folder = Rc::new(ServerFolder::new(self.scratch())?);
         self.folders.push(Rc::clone(&folder));
         Ok(folder)
     }
 
     pub fn show(&self, text: &str) -> Result<()> {
         self.site.borrow_mut().peers.show(text)
+    }
+
+    pub fn grain(&self) -> Grain {
+        Grain::of(self.visit, self.site.borrow().peers.turns())
+    }
+
+    /// The workload's own folder.
+    pub fn scratch(&self) -> &'b Path {
+        self.site.borrow().scratch
     }
 
     pub fn is_isolated(&self) -> bool {
@@ -218,7 +227,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
 
     fn ask<T: DeserializeOwned>(&mut self, role: Role, job: Job) -> Result<T> {
         let answer = if self.is_remote(role) {
-            (self.site.borrow_mut().peers).ask(role, json!((self.index, job)))?
+            (self.site.borrow_mut().peers).ask(role, json!(Errand::Job(self.index, job)))?
         } else {
             // Our own generators notice a dead server.
             let is_tool = matches!(job, Job::Run(..));
@@ -350,6 +359,11 @@ impl<'a, 'b> Testbed<'a, 'b> {
         )
     }
 
+    /// For the generator's next slices.
+    pub fn pace(&mut self, pace: Pace) -> Result<()> {
+        self.ask(Role::Client, Job::Order(LoadOrder::Pace(pace), START_LIMIT))
+    }
+
     /// Has the generator work for `time`.
     pub fn generate(
         &mut self,
@@ -366,7 +380,7 @@ impl<'a, 'b> Testbed<'a, 'b> {
 
     /// One of the slices that `times` has.
     pub fn slice(&mut self, times: LoadTimes, part: usize) -> Result<()> {
-        self.one_of(times.slices(self.visit.effort), times, part)
+        self.one_of(times.slices(self.grain()), times, part)
     }
 
     /// One of `count` slices.

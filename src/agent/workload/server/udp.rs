@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::address::Protocol;
 use super::daemon::{Ready, START_LIMIT};
-use super::options::{BRIEF, LoadTimes, Placement, settings};
+use super::options::{BRIEF, Grain, LoadTimes, Placement, settings};
 use super::service::Service;
 use super::side_by_side::as_workload;
 use super::testbed::{Bottleneck, Testbed};
@@ -42,8 +42,8 @@ impl Service for UdpStream {
         Some(self.times.seconds() + 0.1)
     }
 
-    fn brief_time(&self) -> Option<&'static str> {
-        self.times.brief(BRIEF)
+    fn suited_time(&self, boots: bool) -> Option<&'static str> {
+        self.times.brief(BRIEF, boots)
     }
 
     fn in_one_piece(&self) -> Option<String> {
@@ -70,8 +70,8 @@ impl Service for UdpStream {
         testbed.warm_up(self.times, 0)
     }
 
-    fn slices(&self, effort: f64) -> usize {
-        self.times.slices(effort)
+    fn slices(&self, grain: Grain) -> usize {
+        self.times.slices(grain)
     }
 
     fn slice(&mut self, (): &mut (), testbed: &mut Testbed, _nth: usize) -> Result<()> {

@@ -73,17 +73,10 @@ impl Workload for Timed {
         let mut workers = workers.collect::<Result<Vec<_>>>()?;
         let mut outcomes = vec![Outcome::default(); workers.len()];
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(visit.seed);
-        let is_watched = visit.treatments.iter().any(|it| it.watch().is_on());
         // With this thread there too, the CPU never idles or slows down between slices.
         let _beside = process::Pinned::to(cpu)?;
         for (index, timed) in self.suite.loops.iter().enumerate() {
-            let times = slices::interleave(
-                &mut workers,
-                index,
-                (visit.effort, is_watched),
-                site,
-                &mut rng,
-            )?;
+            let times = slices::interleave(&mut workers, index, visit, site, &mut rng)?;
             for ((outcome, worker), seconds) in outcomes.iter_mut().zip(&mut workers).zip(times) {
                 let value = timed.value(&self.name, seconds);
                 worker.close(&value, seconds);

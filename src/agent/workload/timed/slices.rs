@@ -4,7 +4,7 @@ use rand::Rng;
 use rand::seq::SliceRandom;
 
 use super::worker::{SLICE_SECONDS, Worker, WorkerRequest};
-use crate::agent::workload::{Site, Turns};
+use crate::agent::workload::{Site, Turns, Visit};
 use crate::error::Result;
 use crate::estimate;
 
@@ -21,13 +21,14 @@ pub fn seconds(effort: f64) -> f64 {
 pub fn interleave(
     workers: &mut [Worker],
     index: usize,
-    (effort, is_watched): (f64, bool),
+    visit: &Visit,
     site: &mut Site,
     rng: &mut impl Rng,
 ) -> Result<Vec<f64>> {
+    let effort = visit.effort;
     let total = SLICES_PER_EFFORT * effort * SLICE_SECONDS;
     // A profile also holds the hand-overs, which in an emulator outweigh a short slice.
-    let slice = match is_watched {
+    let slice = match visit.treatments.iter().any(|it| it.watch().is_on()) {
         true => total / FEWEST_SLICES as f64,
         false => SLICE_SECONDS,
     };

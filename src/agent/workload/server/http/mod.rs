@@ -8,11 +8,11 @@ use std::path::PathBuf;
 
 use super::address::Endpoint;
 use super::installed::{Installed, Package, ServerFolder};
-use super::options::{BRIEF, Placement};
+use super::options::{BRIEF, Grain, Placement};
 use super::service::Service;
 use super::side_by_side::as_workload;
 use super::testbed::Testbed;
-use crate::agent::load::{Http, Task};
+use crate::agent::load::{Pace, Task};
 use crate::agent::workload::{Needs, Outcome, Workload, WorkloadOptions};
 use crate::error::Result;
 use crate::record::{Code, Row};
@@ -114,9 +114,17 @@ impl Service for HttpServer {
         Some(measured + times.warm_up().as_secs_f64() + 0.1)
     }
 
-    /// Latencies need more requests than that, and other clients take whole seconds.
-    fn brief_time(&self) -> Option<&'static str> {
-        matches!((self.plan.tool, self.plan.mode), (None, Mode::FlatOut)).then_some(BRIEF)
+    fn suited_time(&self, boots: bool) -> Option<&'static str> {
+        match self.plan.mode {
+            // Other clients take whole seconds.
+            _ if self.plan.tool.is_some() => None,
+            // Latencies need more requests than that.
+            Mode::FlatOut if !boots => Some(BRIEF),
+            // A second is only a hundred of these in an emulator, and cheap beside a boot.
+            Mode::FlatOut if !self.plan.keep_alive => Some("3s"),
+            Mode::Capacity(_) if boots => Some("2s"),
+            _ => None,
+        }
     }
 
     fn check(&self) -> Result<()> {
@@ -155,7 +163,7 @@ impl Service for HttpServer {
             _ => None,
         };
         // This also checks the page, which other clients do not.
-        connect(testbed, plan.load(&page, rate))?;
+        testbed.connect(Task::Http(plan.load(&page, rate)), "", plan.threads)?;
         testbed.generate(plan.times.warm_up(), 0, plan.times.timeout)?;
         let (warm, _) = testbed.served()?;
         let count = plan
@@ -172,27 +180,23 @@ impl Service for HttpServer {
     }
 
     /// Each probe for capacity is one more.
-    fn slices(&self, effort: f64) -> usize {
+    fn slices(&self, grain: Grain) -> usize {
         let seeks = matches!(self.plan.mode, Mode::Capacity(_));
-        self.plan.times.slices(effort) + if seeks { STEPS } else { 0 }
+        self.plan.times.slices(grain) + if seeks { STEPS } else { 0 }
     }
 
     fn slice(&mut self, life: &mut HttpLife, testbed: &mut Testbed, nth: usize) -> Result<()> {
         let (plan, page) = (&self.plan, &life.page);
-        let count = plan.times.slices(testbed.visit.effort);
+        let count = plan.times.slices(testbed.grain());
         match (plan.tool, plan.mode) {
             (Some(tool), _) => {
                 life.outcome = tools::measure(testbed, plan, tool, page, life.count)?
             }
             (None, Mode::Capacity(p99)) if nth >= count => life.capacity.probe(|rate| {
-                let overtime = p99;
-                connect(
-                    testbed,
-                    Http {
-                        overtime,
-                        ..plan.load(page, Some(rate))
-                    },
-                )?;
+                testbed.pace(Pace {
+                    rate,
+                    overtime: p99,
+                })?;
                 testbed.generate(plan.times.time / 2, 0, plan.times.timeout + p99)?;
                 let (served, _) = testbed.served()?;
                 Ok(served.unsent == 0 && served.p99 <= p99.as_secs_f64())
@@ -219,11 +223,6 @@ impl Service for HttpServer {
         }
         Ok(outcome)
     }
-}
-
-fn connect(testbed: &mut Testbed, load: Http) -> Result<()> {
-    let threads = load.threads;
-    testbed.connect(Task::Http(load), "", threads)
 }
 
 /// What came of the slices, and their rate.

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::agent::load::Http;
+use crate::agent::load::{Http, Pace};
 use crate::agent::workload::server::clients::LoadTool;
 use crate::agent::workload::server::options::{LoadTimes, ip_address};
 use crate::agent::workload::server::testbed::Bottleneck;
@@ -13,6 +13,7 @@ use crate::record::{Code, Warning};
 
 pub const SIEGE: LoadTool = LoadTool {
     program: "siege",
+    aliases: &[],
     package: Ok("siege"),
     importer: "siege",
     completed: Some(r#"(?:Transactions|"transactions"):\s+(\d+)"#),
@@ -20,6 +21,7 @@ pub const SIEGE: LoadTool = LoadTool {
 
 pub const WRK: LoadTool = LoadTool {
     program: "wrk",
+    aliases: &[],
     package: Ok("wrk"),
     importer: "wrk",
     completed: Some(r"(\d+) requests in "),
@@ -34,6 +36,7 @@ pub const WRK2: LoadTool = LoadTool {
 
 pub const AB: LoadTool = LoadTool {
     program: "ab",
+    aliases: &[],
     package: Ok("apache2-utils"),
     importer: "ab",
     completed: Some(r"Complete requests:\s+(\d+)"),
@@ -147,6 +150,7 @@ impl HttpPlan {
     }
 
     pub fn load(&self, page: &Page, rate: Option<f64>) -> Http {
+        let overtime = self.times.time.max(Duration::from_secs(1));
         Http {
             server: page.server.clone(),
             path: page.path.clone(),
@@ -154,8 +158,7 @@ impl HttpPlan {
             connections: self.connections,
             threads: self.threads,
             keep_alive: self.keep_alive,
-            rate,
-            overtime: self.times.time.max(Duration::from_secs(1)),
+            pace: rate.map(|rate| Pace { rate, overtime }),
             timeout: self.times.timeout,
         }
     }

@@ -12,9 +12,6 @@ pub struct ServerCounts {
     pub errors: u64,
     /// Changes with each fork.
     pub forks: u64,
-    /// Bytes of the append-only file.
-    pub appended: u64,
-    is_rewriting: bool,
 }
 
 /// A line to Redis from outside its network.
@@ -70,31 +67,33 @@ impl ControlSocket {
     }
 
     /// Waits until Redis has taken over the file of a rewrite, which it looks for ten times a second.
-    pub fn settle(&mut self) -> Result<ServerCounts> {
+    /// Returns that file's bytes.
+    pub fn settle(&mut self) -> Result<u64> {
         let start = Instant::now();
         loop {
-            match self.counts()? {
-                counts if counts.is_rewriting && start.elapsed() < self.timeout => {
-                    std::thread::sleep(Duration::from_millis(10) + start.elapsed() / 4);
-                }
-                counts => return Ok(counts),
+            // The whole INFO would cost the server more, and is billed to the requests.
+            let info = self.say("INFO persistence")?;
+            if field(&info, "aof_rewrite_in_progress") == 0 || start.elapsed() >= self.timeout {
+                return Ok(field(&info, "aof_current_size"));
             }
+            std::thread::sleep(Duration::from_millis(10) + start.elapsed() / 4);
         }
     }
 
-    fn counts(&mut self) -> Result<ServerCounts> {
-        let info = self.say("INFO")?;
-        let field = |name: &str| {
-            let value = |line: &String| line.strip_prefix(name)?.strip_prefix(':')?.parse().ok();
-            info.iter().find_map(value).unwrap_or(0_u64)
-        };
+    /// Once it has settled.
+    pub fn counts(&mut self) -> Result<ServerCounts> {
+        self.settle()?;
+        let info = self.say("INFO stats")?;
         Ok(ServerCounts {
-            requests: field("total_commands_processed"),
-            errors: field("total_error_replies"),
+            requests: field(&info, "total_commands_processed"),
+            errors: field(&info, "total_error_replies"),
             // Redis 6.0 has no count, and no two forks take equally long.
-            forks: field("total_forks") + field("latest_fork_usec"),
-            appended: field("aof_current_size"),
-            is_rewriting: field("aof_rewrite_in_progress") > 0,
+            forks: field(&info, "total_forks") + field(&info, "latest_fork_usec"),
         })
     }
+}
+
+fn field(info: &[String], name: &str) -> u64 {
+    let value = |line: &String| line.strip_prefix(name)?.strip_prefix(':')?.parse().ok();
+    info.iter().find_map(value).unwrap_or(0)
 }

@@ -7,7 +7,7 @@ use super::clients::{LoadTool, count_for};
 use super::cost::ClientRun;
 use super::database;
 use super::installed::{Installed, Package, installed_settings, password};
-use super::options::{BRIEF, LoadTimes, Placement};
+use super::options::{BRIEF, Grain, LoadTimes, Placement};
 use super::service::Service;
 use super::side_by_side::as_workload;
 use super::testbed::{Bottleneck, Testbed};
@@ -56,6 +56,7 @@ auto-aof-rewrite-min-size @REWRITE@
 
 const BENCHMARK: LoadTool = LoadTool {
     program: "redis-benchmark",
+    aliases: &["valkey-benchmark"],
     package: Ok("redis-tools"),
     importer: "redis-benchmark",
     completed: None,
@@ -63,6 +64,7 @@ const BENCHMARK: LoadTool = LoadTool {
 
 const MEMTIER: LoadTool = LoadTool {
     program: "memtier_benchmark",
+    aliases: &[],
     package: Err("github.com/RedisLabs/memtier_benchmark"),
     importer: "memtier",
     completed: None,
@@ -141,8 +143,8 @@ impl Service for Redis {
         })
     }
 
-    fn brief_time(&self) -> Option<&'static str> {
-        self.times.brief(BRIEF)
+    fn suited_time(&self, boots: bool) -> Option<&'static str> {
+        self.times.brief(BRIEF, boots)
     }
 
     fn check(&self) -> Result<()> {
@@ -176,12 +178,14 @@ impl Service for Redis {
                 let callers = database::callers(endpoint, self.connections, self.times, testbed);
                 let (count, pipeline) = (self.keys, self.pipeline as usize);
                 testbed.connect(Task::Redis(callers, Keys { count, pipeline }), &password, 1)?;
-                testbed.generate(Duration::ZERO, SETS, self.times.timeout)?;
+                for _ in 0..self.first_waves() {
+                    testbed.generate(Duration::ZERO, SETS, self.times.timeout)?;
+                }
                 testbed.warm_up(self.times, GETS)?;
                 String::new()
             }
         };
-        let before = control.settle()?;
+        let before = control.counts()?;
         testbed.open_accounts()?;
         Ok(RedisLife {
             control,
@@ -195,9 +199,9 @@ impl Service for Redis {
     }
 
     /// The built-in client has as many of SET as of GET.
-    fn slices(&self, effort: f64) -> usize {
+    fn slices(&self, grain: Grain) -> usize {
         self.tool
-            .map_or(self.times.slices(effort).next_multiple_of(2), |_| 1)
+            .map_or(self.times.slices(grain).next_multiple_of(2), |_| 1)
     }
 
     fn slice(&mut self, life: &mut RedisLife, testbed: &mut Testbed, nth: usize) -> Result<()> {
@@ -214,17 +218,16 @@ impl Service for Redis {
             life.outcome.values.retain(|(row, _)| !adds_nothing(row));
             return testbed.await_latecomers(self.times.timeout);
         }
-        let count = self.slices(testbed.visit.effort);
+        let count = self.slices(testbed.grain());
         let (part, test) = if nth < count / 2 {
             (SETS, "SET")
         } else {
             (GETS, "GET")
         };
-        // A slow machine may take longer to fill the file.
         if (count / 4..count / 2).contains(&nth)
             && life.rewriting.is_none()
             && self.starts_rewrite()
-            && life.control.settle()?.appended >= self.rewrite
+            && life.control.settle()? >= self.rewrite
         {
             // In so short a life, one wait for the disk would outweigh all the work.
             let before = testbed.server_cpu()?;
@@ -254,7 +257,7 @@ impl Service for Redis {
     }
 
     fn outcome(&mut self, mut life: RedisLife, testbed: &mut Testbed) -> Result<Outcome> {
-        let (before, after) = (life.before, life.control.settle()?);
+        let (before, after) = (life.before, life.control.counts()?);
         if let errors @ 1.. = after.errors.saturating_sub(before.errors) {
             return Err(Error::failed(format!("Redis gave {errors} error replies")));
         }
@@ -281,6 +284,16 @@ impl Redis {
     fn starts_rewrite(&self) -> bool {
         let is_sliced = self.times.in_one_piece().is_none();
         is_sliced && self.times.time <= SHORT_LIFE && !self.installed.has_own_config()
+    }
+
+    /// How often each connection sends its SETs beforehand. A small `rewrite` is reached by then,
+    /// or in an emulator only the faster variant would get that far, and pay for one.
+    fn first_waves(&self) -> u64 {
+        const SET_BYTES: u64 = 45;
+        match self.starts_rewrite() && self.rewrite <= 64 << 10 {
+            true => 1 + self.rewrite / (SET_BYTES * self.connections * self.pipeline),
+            false => 1,
+        }
     }
 
     /// Returns the tool's arguments for the measured run.
