@@ -75,7 +75,6 @@ jobs:
           path: nightly
           key: nightly-${{ github.run_id }}-${{ github.run_attempt }}
       - name: Look for a shift
-        # A shift takes six nights to show. Exit code 4 means that it cannot tell yet.
+        # Exit code 4 means that it cannot tell yet, as in the first five nights.
         run: |
-          [ "$(find nightly -name '*.jsonl' | wc -l)" -ge 6 ] || exit 0
           spectax trend nightly --fail-above 5% --format markdown | tee -a "$GITHUB_STEP_SUMMARY" || [ $? = 4 ]

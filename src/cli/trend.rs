@@ -43,7 +43,8 @@ pub struct TrendArgs {
 pub fn run(args: &TrendArgs) -> Result<Exit> {
     let history = import::load_history(&args.paths)?;
     args.limits.check(history.rows.iter())?;
-    let mut trend = trend::trend(&history, args.margin)?;
+    let grows = args.paths.iter().any(|path| path.is_dir());
+    let mut trend = trend::trend(&history, args.margin, grows)?;
     trend.title.clone_from(&args.title);
     output::print(&report::trend::render(args.format, &trend, &history)?)?;
     Ok(args

@@ -72,7 +72,7 @@ fn sentences(forecast: &Forecast, prediction: &Prediction, burden: &Burden) -> V
         (true, true) => format!("add between {} and {} to", rough(least), rough(most)),
         (false, true) => format!("add at most {} to", rough(most)),
         (true, false) => format!("add at least {} to, and may be most of,", rough(least)),
-        (false, false) => "may be anything up to most of".to_owned(),
+        (false, false) => "may take anything from none to most of".to_owned(),
     };
     let mark = match prediction.warnings.contains(&Code::Emulated) {
         true => " (emulated)",

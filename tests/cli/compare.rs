@@ -236,3 +236,15 @@ fn another_method_or_client_gets_no_verdict() {
             .exits(1);
     }
 }
+
+#[test]
+fn noise_is_told_once_however_many_files_have_it() {
+    let sandbox = Sandbox::new();
+    for (side, share) in [("before", 48), ("after", 5)] {
+        let message = format!("Other processes used {share}% of the CPU time.");
+        let noisy = json!({"warning": {"code": "noisy", "message": message}});
+        sandbox.write(side, format!("{}{noisy}\n", results("6.1", 1, 100.0)));
+    }
+    let report = sandbox.run("compare before after").exits(0).stdout;
+    assert_eq!(report.matches("[noisy]").count(), 1, "{report}");
+}

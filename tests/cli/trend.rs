@@ -222,6 +222,16 @@ fn what_is_no_history_is_refused_with_its_cause() {
 }
 
 #[test]
+fn a_folder_with_its_first_night_cannot_tell_yet() {
+    let sandbox = Sandbox::new();
+    sandbox.write("nightly/first.jsonl", results(1, [1.0, 1.0], false));
+    let gated = sandbox.run("trend nightly --fail-above 5%");
+    gated.exits(4).prints("too few points");
+    let page = sandbox.run("trend nightly --format html").exits(0);
+    assert!(!page.stdout.contains("NaN"));
+}
+
+#[test]
 fn the_gate_looks_at_recent_shifts_and_each_row_may_have_its_limit() {
     let sandbox = Sandbox::new();
     let gate = |days: u32, limits: &str| {

@@ -209,6 +209,9 @@ fn the_default_project_builds() {
         ["configure-real", "make-real"].into()
     );
     assert!(value(&report, "build", "make-user") > 0.01);
+    let small = Sandbox::new().run(&format!("{ONCE} -w build:files=1"));
+    let make = |report| value(report, "build", "make-user");
+    assert!(make(&small.exits(0).json()) < make(&report) / 1.5);
 }
 
 #[test]

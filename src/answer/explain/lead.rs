@@ -276,7 +276,8 @@ fn by_change(explained: &Explained, own: &Explanation, rerun: &Rerun) -> (String
             again,
         ),
         (None, None) if own.samples == 0 => (
-            "To look at functions and system calls, where they can be sampled".to_owned(),
+            "To see functions and system calls, allow sampling as the warning says, and repeat"
+                .to_owned(),
             rerun.again("explain", &[]),
         ),
         (None, None) => {

@@ -26,9 +26,10 @@ const MOST_LEFT: f64 = 1.0 / 3.0;
 /// How far from a step's date a change in the host may always lie.
 const NEAR: usize = 1;
 
-pub fn trend(history: &History, margin: f64) -> Result<Trend> {
+/// A history that `grows`, as a folder does, may have only its first night so far.
+pub fn trend(history: &History, margin: f64, grows: bool) -> Result<Trend> {
     let mut series = Series::all(history);
-    check(&series)?;
+    check(&series, grows)?;
     let primary = series.iter().filter(|it| it.row.is_headline()).count();
     let alpha = |it: &Series| match it.row.is_headline() {
         true => ALPHA_PRIMARY / primary as f64,
@@ -90,8 +91,9 @@ pub fn trend(history: &History, margin: f64) -> Result<Trend> {
     })
 }
 
-fn check(series: &[Series]) -> Result<()> {
+fn check(series: &[Series], grows: bool) -> Result<()> {
     match series.iter().map(|it| it.points.len()).max() {
+        Some(1) if grows => Ok(()),
         None | Some(..2) => Err(Error::usage("no row has a value above zero at two different times").hint(
             "give a folder with a file for each night, or a table with a `date` column; `spectax report` shows one night",
         )),

@@ -63,7 +63,7 @@ impl Nights {
 
     /// In how many of 200 histories `holds`.
     fn times(&self, levels: &[Level], controlled: bool, holds: impl Fn(&Trend) -> bool) -> usize {
-        let found = |seed| trend(&self.history(seed, levels, controlled), 0.02).unwrap();
+        let found = |seed| trend(&self.history(seed, levels, controlled), 0.02, false).unwrap();
         let count = (0..200).filter(|seed| holds(&found(*seed))).count();
         println!("{count} of 200");
         count

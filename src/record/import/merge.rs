@@ -108,8 +108,11 @@ impl Loaded {
             });
         }
         let mut seen = HashSet::new();
-        data.warnings
-            .retain(|warning| seen.insert(format!("{warning:?}")));
+        data.warnings.retain(|warning| match warning.code {
+            // Each file has a figure of its own, and one tells as much as all.
+            Code::Noisy => seen.insert(format!("{warning:?}").replace(char::is_numeric, "")),
+            _ => seen.insert(format!("{warning:?}")),
+        });
         for variant in &mut data.variants {
             let level = |name: &String| (name.clone(), variant.levels.get(name).map(str::to_owned));
             variant.levels = Levels(
