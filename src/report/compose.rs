@@ -4,7 +4,7 @@ use super::view::{View, coded, grouped};
 use super::{blocks, conclusion, notes};
 use crate::answer::analysis::Report;
 use crate::prose::list;
-use crate::record::{Code, Dataset};
+use crate::record::{Code, Dataset, Levels};
 
 impl View {
     pub fn new(report: &Report, data: &Dataset) -> Self {
@@ -31,6 +31,15 @@ pub fn hosts(report: &Report) -> Vec<String> {
     if machines.len() == 1 {
         return machines.into_keys().collect();
     }
-    let line = |(machine, variants)| format!("{}: {machine}", list(variants, 1));
-    machines.into_iter().map(line).collect()
+    let line = |(machine, own): (&String, &Vec<&Levels>)| {
+        let has = |levels: &Levels, factor: &str| levels.get(factor) == own[0].get(factor);
+        let shared = own[0].only(|factor| own.iter().all(|levels| has(levels, factor)));
+        let fits = |levels: &&&Levels| shared.iter().all(|(factor, _)| has(levels, factor));
+        // The levels that they share name it, unless a variant on another machine has those too.
+        match machines.values().flatten().filter(fits).count() == own.len() {
+            true => format!("{shared}: {machine}"),
+            false => format!("{}: {machine}", list(own, 1)),
+        }
+    };
+    machines.iter().map(line).collect()
 }

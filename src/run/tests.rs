@@ -140,7 +140,18 @@ fn has_each_round_once(so_far: &Contents, faults: &[(u32, Fault)]) {
 }
 
 #[test]
-fn any_fault_at_any_step_loses_no_round_and_leaves_the_machine_restored() {
+fn a_fault_at_any_step_loses_no_round_and_leaves_the_machine_restored() {
+    for setup in SETUPS {
+        let steps = 1..=Scenario::new(setup).survives(&[]);
+        for fault in steps.zip(FAULTS.into_iter().cycle()) {
+            Scenario::new(setup).survives(&[fault]);
+        }
+    }
+}
+
+#[test]
+#[ignore = "slow tier"]
+fn so_does_each_kind_of_fault_at_each_step() {
     for setup in SETUPS {
         for step in 1..=Scenario::new(setup).survives(&[]) {
             for fault in FAULTS {

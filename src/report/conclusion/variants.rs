@@ -55,7 +55,7 @@ impl<'a> Findings<'a> {
     }
 
     /// The largest change in a sentence of its own, and then the other clear ones.
-    fn changes(&self) -> String {
+    fn changes(&self) -> Vec<String> {
         let mut sentences = Vec::new();
         for (rows, word) in [(&self.worse, "worse"), (&self.better, "better")] {
             let Some((largest, rest)) = rows.split_first() else {
@@ -71,7 +71,7 @@ impl<'a> Findings<'a> {
                 _ => sentences.push(format!("It is also {word} for {}.", names(rest))),
             }
         }
-        sentences.join(" ")
+        sentences
     }
 }
 
@@ -80,7 +80,7 @@ pub fn one_variant(group: &Pairing, report: &Report, data: &Dataset) -> Vec<Stri
     let steady = format!("no change beyond ±{}", rough(report.margin));
     let mut sentences = Vec::new();
     if found.moved() {
-        sentences.push(found.changes());
+        sentences.extend(found.changes());
         if !found.same.is_empty() {
             sentences.push(format!("There is {steady} in {}.", names(&found.same)));
         }
@@ -91,7 +91,7 @@ pub fn one_variant(group: &Pairing, report: &Report, data: &Dataset) -> Vec<Stri
             names(&found.same)
         ));
     } else {
-        return vec![undecided(found)];
+        return undecided(found);
     }
     if !found.unclear.is_empty() {
         sentences.push(format!(
@@ -118,7 +118,7 @@ fn within_reach(unclear: &[&Comparison]) -> Option<String> {
 }
 
 /// For a variant with no verdict at all: its most worrying row, and why that proves nothing.
-fn undecided(found: &Findings) -> String {
+fn undecided(found: &Findings) -> Vec<String> {
     let harm = |c: &&&Comparison| match c.doubt {
         Some(_) => f64::INFINITY,
         None => c.harm().unwrap_or(f64::NEG_INFINITY),
@@ -128,7 +128,7 @@ fn undecided(found: &Findings) -> String {
         .iter()
         .max_by(|a, b| harm(a).total_cmp(&harm(b)))
     else {
-        return String::new();
+        return Vec::new();
     };
     let (lead, outcome) = (&found.lead, &worst.outcome);
     let why = reason(outcome).map_or("", |(_, clause)| clause);
@@ -137,17 +137,16 @@ fn undecided(found: &Findings) -> String {
     } else {
         ""
     };
-    let more = |n| format!(" About {n} {} would tell.", outcome.counted);
-    let rounds = outcome.rounds_needed.map(more).unwrap_or_default();
-    match (outcome.reason, outcome.change, outcome.interval) {
+    let rounds =
+        (outcome.rounds_needed).map(|n| format!("About {n} {} would tell.", outcome.counted));
+    let row = name(&worst.row);
+    let (finding, remedy) = match (outcome.reason, outcome.change, outcome.interval) {
         (Some(Reason::TooWide), _, Some([low, high])) => {
-            format!(
-                "{lead}, no change is proven and none is ruled out: for {}, anything from {} to {} \
-                 fits the data.{}",
-                name(&worst.row),
-                change(low),
-                change(high),
-                rounds
+            let (low, high) = (change(low), change(high));
+            let fits = format!("for {row}, anything from {low} to {high} fits the data");
+            (
+                format!("no change is proven and none is ruled out: {fits}"),
+                rounds,
             )
         }
         (
@@ -160,22 +159,25 @@ fn undecided(found: &Findings) -> String {
             ),
             Some(by),
             _,
-        ) => format!(
-            "{lead}, {most}{} changed by {}, but {why}.{rounds}",
-            name(&worst.row),
-            change(by)
+        ) => (
+            format!("{most}{row} changed by {}, but {why}", change(by)),
+            rounds,
         ),
-        (Some(Reason::Intermittent), Some(by), _) if outcome.mean_change.is_some() => format!(
-            "{lead}, there is no verdict: {} changes by {} in a typical run, but by {} in the mean.{}",
-            name(&worst.row),
-            change(by),
-            outcome.mean_change.map(change).unwrap_or_default(),
-            worst
-                .doubt
-                .map_or(" More runs would tell that from luck.", |_| "")
-        ),
-        _ => format!("{lead}, there is no verdict: {why}."),
-    }
+        (Some(Reason::Intermittent), Some(by), _) if outcome.mean_change.is_some() => {
+            let mean = outcome.mean_change.map(change).unwrap_or_default();
+            let both = format!(
+                "by {} in a typical run, but by {mean} in the mean",
+                change(by)
+            );
+            let more = "More runs would tell that from luck.".to_owned();
+            (
+                format!("there is no verdict: {row} changes {both}"),
+                worst.doubt.is_none().then_some(more),
+            )
+        }
+        _ => (format!("there is no verdict: {why}"), None),
+    };
+    Vec::from_iter([format!("{lead}, {finding}.")].into_iter().chain(remedy))
 }
 
 pub fn many_variants(report: &Report, data: &Dataset) -> Vec<String> {
@@ -186,7 +188,11 @@ pub fn many_variants(report: &Report, data: &Dataset) -> Vec<String> {
     let (mut moved, mut rest): (Vec<_>, Vec<_>) = all.partition(Findings::moved);
     let cost = |found: &Findings| found.worse.first().map_or(0.0, |c| size(c));
     moved.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
-    let mut sentences: Vec<String> = moved.iter().take(MOST).map(Findings::changes).collect();
+    let mut sentences: Vec<String> = moved
+        .iter()
+        .take(MOST)
+        .flat_map(Findings::changes)
+        .collect();
     if moved.len() > MOST {
         let more = count(moved.len() - MOST, "more variant");
         sentences.push(format!("The table has clear changes for {more}."));
@@ -226,7 +232,8 @@ pub fn many_variants(report: &Report, data: &Dataset) -> Vec<String> {
     sentences.extend(
         rest.iter()
             .max_by(|a, b| harm(a).total_cmp(&harm(b)))
-            .map(undecided),
+            .map(undecided)
+            .unwrap_or_default(),
     );
     if rest.len() > 1 {
         sentences.push(format!(
