@@ -1,5 +1,6 @@
 """Emulated guests side by side: how narrow the intervals are, and whether they hold the truth."""
 
+import math
 import os
 import statistics
 
@@ -29,6 +30,11 @@ def study(name: str) -> None:
     report, seconds = run(*guest(), "--study", name, "--budget", "10m", "--precision", "3%")
     rows = [row for row in report["comparisons"] if row["primary"] and not row["control"]]
     widths = [half_width(row) for row in rows]
+    for row, width in zip(rows, widths, strict=True):
+        levels = " ".join(row["other"]["levels"].values())
+        low, high = row["interval"] or (math.nan, math.nan)
+        change = f"{row['change'] or 0:+.1%} ({low:+.1%} … {high:+.1%}) ±{width:.1%} {row['verdict']}"
+        figure(f"  {row['workload']} {row['metric']}, {levels}, n={row['other']['n']}", change)
     narrow = sum(width <= 0.05 for width in widths)
     figure(
         f"{name}: primary rows within 5% after {seconds:.0f} s", f"{narrow} of {len(rows)}", "all"

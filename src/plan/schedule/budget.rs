@@ -67,7 +67,7 @@ impl Budget {
         };
         let is_brief = |effort: &f64| seconds_at(*effort).iter().flatten().sum::<f64>() <= BRIEF;
         let effort = match experiment.boots() {
-            true if experiment.guests_take_turns => [40.0, 30.0, 20.0]
+            true if experiment.guests_take_turns => [60.0, 40.0, 30.0, 20.0]
                 .into_iter()
                 .find(is_brief)
                 .unwrap_or(10.0),
