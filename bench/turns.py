@@ -33,7 +33,8 @@ def study(name: str) -> None:
     for row, width in zip(rows, widths, strict=True):
         levels = " ".join(row["other"]["levels"].values())
         low, high = row["interval"] or (math.nan, math.nan)
-        change = f"{row['change'] or 0:+.1%} ({low:+.1%} … {high:+.1%}) ±{width:.1%} {row['verdict']}"
+        ends = f"({low:+.1%} … {high:+.1%}) ±{width:.1%}"
+        change = f"{row['change'] or 0:+.1%} {ends} {row['verdict']}"
         figure(f"  {row['workload']} {row['metric']}, {levels}, n={row['other']['n']}", change)
     narrow = sum(width <= 0.05 for width in widths)
     figure(
