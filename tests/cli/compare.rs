@@ -238,12 +238,13 @@ fn another_method_or_client_gets_no_verdict() {
 }
 
 #[test]
-fn noise_is_told_once_however_many_files_have_it() {
+fn noise_is_told_once_for_a_side_however_many_of_its_files_have_it() {
     let sandbox = Sandbox::new();
-    for (side, share) in [("before", 48), ("after", 5)] {
+    sandbox.write("after/1", results("6.1", 1, 100.0));
+    for (file, share) in [("before/1", 48), ("before/2", 5)] {
         let message = format!("Other processes used {share}% of the CPU time.");
         let noisy = json!({"warning": {"code": "noisy", "message": message}});
-        sandbox.write(side, format!("{}{noisy}\n", results("6.1", 1, 100.0)));
+        sandbox.write(file, format!("{}{noisy}\n", results("6.1", share, 100.0)));
     }
     let report = sandbox.run("compare before after").exits(0).stdout;
     assert_eq!(report.matches("[noisy]").count(), 1, "{report}");
