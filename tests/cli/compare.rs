@@ -240,12 +240,11 @@ fn another_method_or_client_gets_no_verdict() {
 #[test]
 fn noise_is_told_once_for_a_side_however_many_of_its_files_have_it() {
     let sandbox = Sandbox::new();
-    sandbox.write("after/1", results("6.1", 1, 100.0));
-    for (file, share) in [("before/1", 48), ("before/2", 5)] {
+    for (file, share) in [("v1/1", 48), ("v1/2", 5), ("v2/1", 7)] {
         let message = format!("Other processes used {share}% of the CPU time.");
         let noisy = json!({"warning": {"code": "noisy", "message": message}});
         sandbox.write(file, format!("{}{noisy}\n", results("6.1", share, 100.0)));
     }
-    let report = sandbox.run("compare before after").exits(0).stdout;
-    assert_eq!(report.matches("[noisy]").count(), 1, "{report}");
+    let report = sandbox.run("compare v1 v2").exits(0).stdout;
+    assert_eq!(report.matches("[noisy]").count(), 2, "{report}");
 }

@@ -108,10 +108,12 @@ impl Loaded {
             });
         }
         let mut seen = HashSet::new();
-        data.warnings.retain(|warning| match warning.code {
-            // Each file has a figure of its own, and one tells as much as all.
-            Code::Noisy => seen.insert(format!("{warning:?}").replace(char::is_numeric, "")),
-            _ => seen.insert(format!("{warning:?}")),
+        data.warnings.retain(|warning| {
+            // Each file has a figure of its own for noise, and one tells as much as all.
+            let is_figure = |it: char| warning.code == Code::Noisy && it.is_numeric();
+            let gist = warning.message.replace(is_figure, "");
+            let levels = warning.levels.as_ref().map(Levels::key);
+            seen.insert((warning.code.name(), warning.workload.clone(), levels, gist))
         });
         for variant in &mut data.variants {
             let level = |name: &String| (name.clone(), variant.levels.get(name).map(str::to_owned));
