@@ -74,6 +74,20 @@ impl Levels {
         kept
     }
 
+    /// Whether it has each level that `part` has.
+    pub fn includes(&self, part: &Self) -> bool {
+        (part.iter()).all(|(factor, level)| self.get(factor) == Some(level))
+    }
+
+    /// The levels on which `all` agree.
+    pub fn shared<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut all = all.into_iter();
+        let first = all.next().cloned().unwrap_or_default();
+        all.fold(first, |shared, next| {
+            shared.only(|factor| shared.get(factor) == next.get(factor))
+        })
+    }
+
     /// These levels where they differ from `other`.
     pub fn apart_from(&self, other: &Self) -> Self {
         self.only(|factor| self.get(factor) != other.get(factor))

@@ -145,9 +145,8 @@ impl Warning {
 
     /// Whether it is about this workload under these levels.
     pub fn touches(&self, workload: &str, levels: &Levels) -> bool {
-        let mut wanted = self.levels.iter().flat_map(Levels::iter);
         self.workload.as_ref().is_none_or(|own| own == workload)
-            && wanted.all(|(factor, level)| levels.get(factor) == Some(level))
+            && self.levels.as_ref().is_none_or(|own| levels.includes(own))
     }
 
     /// Whether it adds nothing to `old`. One from a results file has its subject only in its message.

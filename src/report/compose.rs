@@ -32,11 +32,13 @@ pub fn hosts(report: &Report) -> Vec<String> {
         return machines.into_keys().collect();
     }
     let line = |(machine, own): (&String, &Vec<&Levels>)| {
-        let has = |levels: &Levels, factor: &str| levels.get(factor) == own[0].get(factor);
-        let shared = own[0].only(|factor| own.iter().all(|levels| has(levels, factor)));
-        let fits = |levels: &&&Levels| shared.iter().all(|(factor, _)| has(levels, factor));
+        let shared = Levels::shared(own.iter().copied());
+        let fitting = machines
+            .values()
+            .flatten()
+            .filter(|it| it.includes(&shared));
         // The levels that they share name it, unless a variant on another machine has those too.
-        match machines.values().flatten().filter(fits).count() == own.len() {
+        match fitting.count() == own.len() {
             true => format!("{shared}: {machine}"),
             false => format!("{}: {machine}", list(own, 1)),
         }

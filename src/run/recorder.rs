@@ -83,11 +83,9 @@ impl<'a> Recorder<'a> {
     /// The levels that all of `variants` have, and that not all others do.
     pub fn shared_labels(&self, variants: &[usize]) -> Levels {
         let known = &self.so_far().data.variants;
-        let first = &known[variants.first().copied().unwrap_or(0)].levels;
-        first.only(|factor| {
-            let agrees = |variant: usize| known[variant].levels.get(factor) == first.get(factor);
-            variants.iter().copied().all(agrees) && !(0..known.len()).all(agrees)
-        })
+        let of_all = Levels::shared(known.iter().map(|it| &it.levels));
+        let shared = Levels::shared(variants.iter().map(|&variant| &known[variant].levels));
+        shared.only(|factor| !of_all.0.contains_key(factor))
     }
 
     pub fn arrived(&mut self, batch: &Batch, proven: &Proven) -> Result<()> {
