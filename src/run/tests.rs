@@ -17,7 +17,7 @@ use crate::agent::workload;
 use crate::plan::{Draft, Machine};
 use crate::record::results::{Contents, Writer};
 
-const FAULTS: [Fault; 5] = [
+static FAULTS: [Fault; 5] = [
     Fault::Kill,
     Fault::DropLink,
     Fault::CtrlC,
@@ -139,26 +139,26 @@ fn has_each_round_once(so_far: &Contents, faults: &[(u32, Fault)]) {
     assert_eq!(data.samples.len(), expected, "{faults:?}");
 }
 
-#[test]
-fn a_fault_at_any_step_loses_no_round_and_leaves_the_machine_restored() {
+/// `kinds` gives the faults to try at a step.
+fn survives_at_each_step(kinds: impl Fn(usize) -> &'static [Fault]) {
     for setup in SETUPS {
-        let steps = 1..=Scenario::new(setup).survives(&[]);
-        for fault in steps.zip(FAULTS.into_iter().cycle()) {
-            Scenario::new(setup).survives(&[fault]);
+        for step in 1..=Scenario::new(setup).survives(&[]) {
+            for &fault in kinds(step as usize) {
+                Scenario::new(setup).survives(&[(step, fault)]);
+            }
         }
     }
 }
 
 #[test]
+fn a_fault_at_any_step_loses_no_round_and_leaves_the_machine_restored() {
+    survives_at_each_step(|step| &FAULTS[step % FAULTS.len()..][..1]);
+}
+
+#[test]
 #[ignore = "slow tier"]
 fn so_does_each_kind_of_fault_at_each_step() {
-    for setup in SETUPS {
-        for step in 1..=Scenario::new(setup).survives(&[]) {
-            for fault in FAULTS {
-                Scenario::new(setup).survives(&[(step, fault)]);
-            }
-        }
-    }
+    survives_at_each_step(|_| &FAULTS);
 }
 
 #[test]
