@@ -32,8 +32,8 @@ pub struct Seeds {
 impl Seeds {
     /// Takes those that the host has made, and that this guest can see.
     pub fn adopt(&mut self, visit: &Visit) {
-        let offered = Vec::<Seed>::deserialize(&visit.from_host).unwrap_or_default();
         if self.known.is_empty() {
+            let offered = Vec::<Seed>::deserialize(&visit.from_host).unwrap_or_default();
             self.known = Vec::from_iter(offered.into_iter().filter(|seed| seed.data.is_dir()));
         }
     }
