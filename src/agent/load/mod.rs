@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use dialogue::Callers;
 pub use http::Http;
 pub use mariadb::Oltp;
-pub use orders::{LoadOrder, Pace, Progress, Worked};
+pub use orders::{FixedRate, LoadOrder, Progress, Worked};
 pub use postgresql::Bank;
 pub use redis::{GETS, Keys, SETS};
 pub use tally::Served;

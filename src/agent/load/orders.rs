@@ -19,14 +19,13 @@ pub enum LoadOrder {
     /// its `Progress`, if the generator knows it.
     Slice { time: Duration, part: usize },
     /// For the slices from now on.
-    Pace(Pace),
+    FixedRate(FixedRate),
     /// Answered by `Worked`, for the slices since the last such order.
     Report,
 }
 
-/// A fixed rate.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Pace {
+pub struct FixedRate {
     /// Requests a second.
     pub rate: f64,
     /// How long after a slice's end requests that are behind their plan may still be sent.
@@ -68,7 +67,7 @@ pub trait Sliced {
     /// Nothing is under way when it returns, so the server can be stopped.
     fn slice(&mut self, time: Duration, part: usize) -> Result<()>;
 
-    fn pace(&mut self, _pace: Pace) -> Result<()> {
+    fn hold_rate(&mut self, _fixed: FixedRate) -> Result<()> {
         Err(Error::failed("this generator cannot hold a rate"))
     }
 
@@ -97,7 +96,9 @@ pub fn obey<G: Sliced>(connect: impl Fn(&str) -> Result<G>) -> Result<()> {
             worked.cpu += seconds(ClockId::ProcessCPUTime) - cpu;
             Ok(json!(generator.progress().map(|now| now.since(before))))
         }
-        (LoadOrder::Pace(pace), Some(generator)) => generator.pace(pace).map(|()| Value::Null),
+        (LoadOrder::FixedRate(fixed), Some(generator)) => {
+            generator.hold_rate(fixed).map(|()| Value::Null)
+        }
         (LoadOrder::Report, Some(generator)) => {
             worked.result = json!(generator.report()?);
             Ok(json!(std::mem::take(&mut worked)))

@@ -17,7 +17,7 @@ use rustix::time::{
 };
 
 use super::Http;
-use crate::agent::load::Pace;
+use crate::agent::load::FixedRate;
 use crate::agent::load::reply::HttpReply;
 use crate::agent::load::tally::RequestTally;
 use crate::error::{Context, Error, Result};
@@ -61,7 +61,7 @@ pub struct Generator<'a> {
     /// Of the slice under way.
     time: Duration,
     buffer: Vec<u8>,
-    pub pace: Option<Pace>,
+    pub fixed: Option<FixedRate>,
     pub tally: RequestTally,
 }
 
@@ -112,7 +112,7 @@ impl<'a> Generator<'a> {
             time: Duration::ZERO,
             stride: threads as u64,
             buffer: vec![0; 64 << 10],
-            pace: load.pace,
+            fixed: load.fixed,
             tally: RequestTally::new()?,
         })
     }
@@ -166,18 +166,18 @@ impl<'a> Generator<'a> {
     }
 
     fn next_in_plan(&self, start: Instant) -> Option<Instant> {
-        let offset = Duration::try_from_secs_f64(self.next as f64 / self.pace?.rate).ok()?;
+        let offset = Duration::try_from_secs_f64(self.next as f64 / self.fixed?.rate).ok()?;
         (offset < self.time).then(|| start + offset)
     }
 
     /// When the next request is to be sent, if there is one.
     fn planned(&self, start: Instant, now: Instant) -> Option<Instant> {
         let end = start + self.time;
-        match self.pace {
+        match self.fixed {
             None => (now < end).then_some(now),
-            Some(pace) => self
+            Some(fixed) => self
                 .next_in_plan(start)
-                .filter(|_| now < end + pace.overtime),
+                .filter(|_| now < end + fixed.overtime),
         }
     }
 

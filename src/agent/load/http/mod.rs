@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 pub use settings::Http;
 
-use super::orders::{Pace, Progress, Sliced};
+use super::orders::{FixedRate, Progress, Sliced};
 use super::tally::{RequestTally, Served};
 use crate::error::{Context, Error, Result};
 use generator::Generator;
@@ -57,8 +57,8 @@ impl Sliced for HttpLoad<'_> {
         Ok(())
     }
 
-    fn pace(&mut self, pace: Pace) -> Result<()> {
-        (self.generators.iter_mut()).for_each(|it| it.pace = Some(pace));
+    fn hold_rate(&mut self, fixed: FixedRate) -> Result<()> {
+        (self.generators.iter_mut()).for_each(|it| it.fixed = Some(fixed));
         Ok(())
     }
 

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::load::Pace;
+use crate::agent::load::FixedRate;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Http {
@@ -15,7 +15,7 @@ pub struct Http {
     pub threads: usize,
     pub keep_alive: bool,
     /// Without it, each connection sends as soon as it has its reply.
-    pub pace: Option<Pace>,
+    pub fixed: Option<FixedRate>,
     /// How long the server may stay silent.
     pub timeout: Duration,
 }

@@ -36,7 +36,7 @@ fn against(reply: fn(usize) -> Option<&'static str>) -> Http {
         connections: 3,
         threads: 2,
         keep_alive: true,
-        pace: Some(Pace {
+        fixed: Some(FixedRate {
             rate: 200.0,
             overtime: Duration::from_secs(60),
         }),
@@ -62,8 +62,8 @@ fn requests_that_were_never_sent_count_against_the_server() {
         Some(GOOD)
     });
     let overtime = Duration::from_millis(250);
-    let pace = slow.pace.map(|pace| Pace { overtime, ..pace });
-    let served = Http { pace, ..slow }.run().unwrap();
+    let fixed = slow.fixed.map(|fixed| FixedRate { overtime, ..fixed });
+    let served = Http { fixed, ..slow }.run().unwrap();
     assert_eq!(served.good + served.unsent, 50);
     assert!(served.unsent > 25 && served.p50 > 0.2, "{served:?}");
 }

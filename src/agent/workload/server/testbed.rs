@@ -22,7 +22,7 @@ use super::options::{Grain, LoadTimes, Placement};
 use super::tree::{ProcessTree, census};
 use super::vigil::Retries;
 use crate::agent::factor::process::{PARAMETER, Subject, Treatment};
-use crate::agent::load::{LoadOrder, Pace, Progress, Served, Task};
+use crate::agent::load::{FixedRate, LoadOrder, Progress, Served, Task};
 use crate::agent::process::{self, Network};
 use crate::agent::profile::WorkDone;
 use crate::agent::workload::{Outcome, Role, Site, Visit};
@@ -360,8 +360,11 @@ impl<'a, 'b> Testbed<'a, 'b> {
     }
 
     /// For the generator's next slices.
-    pub fn pace(&mut self, pace: Pace) -> Result<()> {
-        self.ask(Role::Client, Job::Order(LoadOrder::Pace(pace), START_LIMIT))
+    pub fn hold_rate(&mut self, fixed: FixedRate) -> Result<()> {
+        self.ask(
+            Role::Client,
+            Job::Order(LoadOrder::FixedRate(fixed), START_LIMIT),
+        )
     }
 
     /// Has the generator work for `time`.

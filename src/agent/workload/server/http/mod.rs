@@ -12,7 +12,7 @@ use super::options::{BRIEF, Grain, Placement};
 use super::service::Service;
 use super::side_by_side::as_workload;
 use super::testbed::Testbed;
-use crate::agent::load::{Pace, Task};
+use crate::agent::load::{FixedRate, Task};
 use crate::agent::workload::{Needs, Outcome, Workload, WorkloadOptions};
 use crate::error::Result;
 use crate::record::{Code, Row};
@@ -193,7 +193,7 @@ impl Service for HttpServer {
                 life.outcome = tools::measure(testbed, plan, tool, page, life.count)?
             }
             (None, Mode::Capacity(p99)) if nth >= count => life.capacity.probe(|rate| {
-                testbed.pace(Pace {
+                testbed.hold_rate(FixedRate {
                     rate,
                     overtime: p99,
                 })?;

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::agent::load::{Http, Pace};
+use crate::agent::load::{FixedRate, Http};
 use crate::agent::workload::server::clients::LoadTool;
 use crate::agent::workload::server::options::{LoadTimes, ip_address};
 use crate::agent::workload::server::testbed::Bottleneck;
@@ -158,7 +158,7 @@ impl HttpPlan {
             connections: self.connections,
             threads: self.threads,
             keep_alive: self.keep_alive,
-            pace: rate.map(|rate| Pace { rate, overtime }),
+            fixed: rate.map(|rate| FixedRate { rate, overtime }),
             timeout: self.times.timeout,
         }
     }
