@@ -56,6 +56,8 @@ macro_rules! calls {
 calls! {
     Greet -> Hello;
     Inspect -> HostState;
+    /// Seconds. Only differences mean anything.
+    ReadClock -> f64;
     Locate -> Whereabouts;
     /// Fails if the workload cannot run here.
     CheckWorkload { workload: Spec } -> ();

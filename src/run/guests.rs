@@ -5,12 +5,13 @@ use std::time::Instant;
 use super::agent::{Agent, Booted};
 use super::controller::Controller;
 use super::ended::Flow;
-use super::guest_caveats;
+use super::{guest_caveats, guest_clock};
 use crate::agent::factor::HOST_PREFIX;
 use crate::agent::factor::boot::{self, BootPlan};
 use crate::agent::guest::{Accel, GuestBoot, Launch, Share};
 use crate::agent::protocol::{BootGuest, DescribeGuest, HoldGuest, RoomForGuests};
 use crate::agent::workload::{Needs, Turns};
+use crate::error::Result;
 use crate::host::HostState;
 use crate::plan::schedule::{self, Batch};
 use crate::plan::{Experiment, Machine, Options, Targets};
@@ -122,10 +123,7 @@ impl Guests {
         let mut booting = Vec::new();
         for &levels in wanted {
             if self.get(levels).is_none() {
-                let order = self.order_for(&BootPlan::new(levels)?);
-                let mut agent = self.controller.connect(&self.machine)?;
-                agent.send(BootGuest { order })?;
-                booting.push((levels.clone(), agent));
+                booting.push((levels.clone(), self.start(levels)?));
             }
             if self.order.settings.accel.is_none() {
                 self.await_boots(std::mem::take(&mut booting), deadline)?;
@@ -134,18 +132,37 @@ impl Guests {
         self.await_boots(booting, deadline)
     }
 
+    fn start(&self, levels: &Levels) -> Flow<Agent> {
+        let order = self.order_for(&BootPlan::new(levels)?);
+        let mut agent = self.controller.connect(&self.machine)?;
+        agent.send(BootGuest { order })?;
+        Ok(agent)
+    }
+
     fn await_boots(&mut self, booting: Vec<(Levels, Agent)>, until: Option<Instant>) -> Flow<()> {
-        for (levels, mut agent) in booting {
-            let launch = Agent::answer::<BootGuest>(agent.receive(until)?)?;
-            self.order.settings.accel = Some(launch.accel);
-            let mut guest = Booted::new(agent)?;
-            if guest.host.settings.config.is_empty() {
-                guest.host.settings.config = launch.config.clone();
-            }
-            self.launch.get_or_insert(launch);
+        for (levels, agent) in booting {
+            let guest = match self.await_boot(agent, until)? {
+                Ok(guest) => guest,
+                // A wrong clock is rare, unless the boot's own words cause it.
+                Err(_) => self.await_boot(self.start(&levels)?, until)??,
+            };
             self.running.push((levels, guest));
         }
         Ok(())
+    }
+
+    /// The inner error is its clock's.
+    fn await_boot(&mut self, mut agent: Agent, until: Option<Instant>) -> Flow<Result<Booted>> {
+        let launch = Agent::answer::<BootGuest>(agent.receive(until)?)?;
+        self.order.settings.accel = Some(launch.accel);
+        let mut guest = guest_clock::inspect(agent)?;
+        if let Ok(Booted { host, .. }) = &mut guest
+            && host.settings.config.is_empty()
+        {
+            host.settings.config = launch.config.clone();
+        }
+        self.launch.get_or_insert(launch);
+        Ok(guest)
     }
 
     pub fn get(&mut self, levels: &Levels) -> Option<&mut Booted> {

@@ -7,6 +7,7 @@ mod effect;
 mod ended;
 mod environment;
 mod guest_caveats;
+mod guest_clock;
 mod guests;
 mod hangs;
 mod kernels;

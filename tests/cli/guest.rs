@@ -183,6 +183,18 @@ fn a_panic_ends_the_run_with_the_console() {
 }
 
 #[test]
+fn a_guest_whose_clock_is_wrong_measures_nothing() {
+    // No CPU runs at 40 GHz.
+    let arguments = in_guest("--vary cmdline=tsc_early_khz=40000000,loglevel=3 -w syscall");
+    let ran = Sandbox::new().run(&arguments).exits(3);
+    assert!(
+        ran.stderr.contains("the guest's clock runs slow"),
+        "{}",
+        ran.stderr
+    );
+}
+
+#[test]
 fn a_guest_that_falls_silent_ends_at_the_deadline() {
     let sandbox = Sandbox::new();
     // With its one CPU taken for good, the guest sends no heartbeat.

@@ -7,6 +7,7 @@ mod guests;
 mod profiling;
 mod workloads;
 
+use rustix::time::ClockId;
 use serde_json::Value;
 
 use super::machine::boot::{self, Boot, Survey};
@@ -61,6 +62,7 @@ impl Server {
         match request {
             Request::Greet(call) => call.answer(Hello::mine()),
             Request::Inspect(call) => call.answer(HostState::read(root.folder())?),
+            Request::ReadClock(call) => call.answer(process::seconds(ClockId::Monotonic)),
             Request::Locate(call) => call.answer(Whereabouts::here()?),
             Request::CheckWorkload(call) => call.answer(call.workload.build()?.check()?),
             Request::Measure(call) => call.answer(workloads.measure(&call, connection)?),
