@@ -21,7 +21,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(
     before_help = EXAMPLES,
-    mut_arg("fail_above", |flag| flag.help("Exit with 1 if a row got worse by more than this among its last 7 points, and with 4 if the data cannot tell. With ROW=, for that workload or metric")),
+    mut_arg("fail_above", |flag| flag.help("Exit with 1 if one shift among a row's last 7 points is worse than this, and with 4 if the data cannot tell. With ROW=, for that workload or metric")),
 )]
 pub struct TrendArgs {
     /// Results files, other tools' output or tables with dates; or folders of them
@@ -30,7 +30,7 @@ pub struct TrendArgs {
     /// How to print the report
     #[arg(long, value_enum, ignore_case = true, default_value = "table")]
     format: Format,
-    /// A shift within this much either way is not listed
+    /// A shift within this much either way is not listed. A lower --fail-above lowers it
     #[arg(long, value_name = "PERCENT", default_value = "2%", value_parser = output::flag(quantity::percent))]
     margin: f64,
     /// A heading for the report
@@ -44,7 +44,8 @@ pub fn run(args: &TrendArgs) -> Result<Exit> {
     let history = import::load_history(&args.paths)?;
     args.limits.check(history.rows.iter())?;
     let grows = args.paths.iter().any(|path| path.is_dir());
-    let mut trend = trend::trend(&history, args.margin, grows)?;
+    let limits = args.limits.fail_above.iter().map(|limit| limit.share);
+    let mut trend = trend::trend(&history, limits.fold(args.margin, f64::min), grows)?;
     trend.title.clone_from(&args.title);
     output::print(&report::trend::render(args.format, &trend, &history)?)?;
     Ok(args
@@ -78,6 +79,13 @@ fn finding(trend: &Trend, gate: TrendGate) -> (Exit, String) {
                 format!(
                     "the latest of {names} is past the limit, and it takes {FEWEST} points to tell a shift from a stray"
                 ),
+            )
+        }
+        TrendGate::Failing(series) => {
+            let names = list(series.into_iter().map(series_name), 5);
+            (
+                Exit::CouldNotTell,
+                format!("the last night gave no value above zero for {names}"),
             )
         }
         TrendGate::TooFew => (

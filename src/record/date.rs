@@ -117,6 +117,21 @@ impl Date {
         }
     }
 
+    /// For days that have no year, as `Mar 14`: the seconds from the first, which follows their
+    /// longest gap.
+    pub fn without_year(cells: &[&str]) -> Option<Vec<i64>> {
+        const LEAP_YEAR: i64 = 366 * DAY;
+        let texts = Vec::from_iter(cells.iter().map(|cell| format!("{cell} 2000")));
+        let dates = Self::column(&Vec::from_iter(texts.iter().map(String::as_str))).ok()?;
+        let seconds = Vec::from_iter(dates.0.iter().map(|date| date.seconds));
+        let mut sorted = seconds.clone();
+        sorted.sort_unstable();
+        sorted.push(sorted.first()? + LEAP_YEAR);
+        let first = sorted.windows(2).max_by_key(|it| it[1] - it[0])?[1];
+        let since = |at: &i64| (at - first).rem_euclid(LEAP_YEAR);
+        Some(seconds.iter().map(since).collect())
+    }
+
     pub fn read(text: &str, order: Order) -> Option<Self> {
         let text = text.trim();
         if let Ok(number) = text.replace(',', ".").parse::<f64>() {
@@ -165,8 +180,8 @@ impl Date {
             | (None, &[(year, 2), (month, 2), (day, 2)], Order::Year)
             | (None, &[(day, _), (month, _), (year, 2 | 4)], Order::Day)
             | (None, &[(month, _), (day, _), (year, 2 | 4)], Order::Month) => [year, month, day],
-            (None, &[(all, 8), (time, 6)], _) => {
-                return Self::of_digits(&format!("{all}{time:06}"));
+            (None, &[(all, 8), (time, width @ (4 | 6))], _) => {
+                return Self::of_digits(&format!("{all}{time:0width$}"));
             }
             _ => return None,
         };
@@ -212,8 +227,7 @@ impl Date {
     pub fn in_name(name: &str) -> Option<(Range<usize>, String)> {
         static PATTERNS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
             let iso = r"(20\d\d)[-_./]?([01]\d)[-_./]?([0-3]\d)(?:[-_T ]?([0-2]\d)[-:._h]?([0-5]\d)(?:[-:._]?([0-5]\d))?Z?\b)?";
-            let spelt =
-                r"(?:\d\d?[-_. ](?:\d\d?|[A-Za-z]{3,9})|[A-Za-z]{3,9}[-_. ]\d\d?)[-_. ]20\d\d";
+            let spelt = r"(?:(?:\d\d?[-. ]\d\d?|[A-Za-z]{3,9}[-. ]?\d\d?)[-. ]|\d\d?[-. ]?[A-Za-z]{3,9}[-. ]?)20\d\d";
             [spelt, iso].into_iter().flat_map(Regex::new).collect()
         });
         // A `_` would count as part of a word.
@@ -236,6 +250,19 @@ impl Date {
             });
         dated.last()
     }
+
+    /// Where a path may have a date with a short year or none. Only many such paths can tell.
+    pub fn short_in_name(name: &str) -> Option<Range<usize>> {
+        static PATTERN: LazyLock<Option<Regex>> = LazyLock::new(|| {
+            let month = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\
+                (?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?";
+            let day_first = format!(r"\d\d?[-. ]?{month}(?:[-. ]?\d\d)?");
+            let all = format!(r"(?i)\b(?:\d\d[-.]\d\d[-.]\d\d|{day_first}|{month}[-. ]?\d\d?)\b");
+            Regex::new(&all).ok()
+        });
+        let spaced = name.replace('_', "-");
+        Some(PATTERN.as_ref()?.find_iter(&spaced).last()?.range())
+    }
 }
 
 /// The text without its time of day, that time, and how far its zone is ahead; both in seconds.
@@ -246,6 +273,10 @@ fn without_time(text: &str) -> Option<(String, i64, i64)> {
     let start = text[..colon]
         .trim_end_matches(|c: char| c.is_ascii_digit())
         .len();
+    // A web server's log has `14/Mar/2026:03:00:00`.
+    if colon - start == 4 && text.matches(':').count() <= 4 {
+        return without_time(&text.replacen(':', " ", 1));
+    }
     let rest = text[start..].trim_start_matches(|c: char| c.is_ascii_digit() || ":.".contains(c));
     let mut parts = text[start..text.len() - rest.len()]
         .split(':')
@@ -290,7 +321,8 @@ mod tests {
             3/14/26 | 14 Mar 2026 | 14-MAR-26 | March 14th, 2026 | Saturday, 14 March 2026 | 14. März 2026 | \
             2026-Mar-14 | 2026-03-14T23:30:00-08:00 | 2026-03-14 03:00:00.25Z | 3/14/2026 11:05 PM | \
             Sat Mar 14 03:00:00 UTC 2026 | Sat, 14 Mar 2026 03:00:00 +0100 | 20260314T030000Z | 46095 | \
-            46095,125 | 1773457200 | 1773457200000 | Sat Mar 14 03:00:00 2026 +0100";
+            46095,125 | 1773457200 | 1773457200000 | Sat Mar 14 03:00:00 2026 +0100 | \
+            20260314-0300 | 14/Mar/2026:03:00:00 +0000 | 14Mar2026";
         for spelling in spellings.split(" | ") {
             assert_eq!(days(&[spelling]).as_deref(), Ok("2026-03-14"), "{spelling}");
         }
@@ -336,6 +368,13 @@ mod tests {
     }
 
     #[test]
+    fn days_without_a_year_start_after_their_longest_gap() {
+        let order = Date::without_year(&["2 Jan", "Dec 30", "Jan 1 12:00"]);
+        assert_eq!(order, Some(vec![3 * DAY, 0, 5 * DAY / 2]));
+        assert_eq!(Date::without_year(&["Mar 14", "soon"]), None);
+    }
+
+    #[test]
     fn dates_are_found_in_names() {
         for name in [
             "a/2026/03/14/x.txt",
@@ -343,6 +382,7 @@ mod tests {
             "wrk_14.03.2026.txt",
             "2026-03-14-1234567a",
             "n_14-Mar-2026",
+            "run-14Mar2026.txt",
         ] {
             let (_, text) = Date::in_name(name).unwrap();
             assert_eq!(days(&[&text]).unwrap(), "2026-03-14", "{name}");

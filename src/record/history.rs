@@ -18,6 +18,9 @@ pub const MACHINES: [&str; 7] = [
     "host", "hostname", "machine", "server", "node", "runner", "box",
 ];
 
+/// The value of a row on a night when it was tried, and gave none.
+pub const FAILED: f64 = 0.0;
+
 /// In a history of so many days, results within so many seconds are repeats of one night.
 const MANY_DAYS: usize = 8;
 const ONE_GO: i64 = 3600;

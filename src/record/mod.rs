@@ -17,7 +17,7 @@ mod warning;
 mod work;
 
 pub use dataset::{Dataset, Design, FactorInfo, MOST_FAILED, Origin, SIDE, Sample, Variant};
-pub use history::{History, MACHINES, Night};
+pub use history::{FAILED, History, MACHINES, Night};
 pub use levels::{Level, Levels, LevelsKey};
 pub use method::Method;
 pub use proof::Proof;

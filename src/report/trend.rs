@@ -6,7 +6,7 @@ use super::view::{Block, Line, View, coded, grouped};
 use super::words::{apart_name, series_name};
 use super::{Format, html, json, markdown, table};
 use crate::answer::analysis::{Judgement, Verdict};
-use crate::answer::trend::{FEWEST, Series, Shift, Trend};
+use crate::answer::trend::{FEWEST, Followed, Series, Shift, Trend};
 use crate::error::{Context, Result};
 use crate::prose::{count, distinct, list};
 use crate::record::import::table::spelling::{heading, protect};
@@ -63,7 +63,7 @@ fn view(trend: &Trend, history: &History) -> View {
         blocks: Vec::from_iter(shifts(trend)),
         notes,
         warnings: trend.warnings.iter().map(coded).collect(),
-        conclusion: conclusion(trend, &events),
+        conclusion: Vec::from_iter(failing(trend).into_iter().chain(conclusion(trend, &events))),
     }
 }
 
@@ -155,6 +155,13 @@ fn coming_and_going(trend: &Trend) -> Vec<String> {
             2 * FEWEST
         ));
     }
+    let failed = primary().filter(|(_, row)| row.failures > 0);
+    let failed =
+        failed.map(|(it, row)| format!("{} of {}", count(row.failures, "point"), series_name(it)));
+    let failed = list(failed, 5);
+    notes.extend(
+        (!failed.is_empty()).then(|| format!("Left out, as failed or not above zero: {failed}.")),
+    );
     let gone = primary().filter(|(series, _)| !trend.is_current(series));
     let gone = grouped(gone.map(|(series, row)| (&row.span[1], series_name(series))));
     let gone = gone
@@ -163,6 +170,14 @@ fn coming_and_going(trend: &Trend) -> Vec<String> {
     let gone = list(gone, 3);
     notes.extend((!gone.is_empty()).then(|| format!("No longer measured: {gone}.")));
     notes
+}
+
+fn failing(trend: &Trend) -> Option<String> {
+    let primary = trend.failing().filter(|(it, _)| it.row.is_headline());
+    let since =
+        |(series, row): (_, &Followed)| format!("{} after {}", series_name(series), row.span[1]);
+    let names = list(primary.map(since), MOST);
+    (!names.is_empty()).then(|| format!("There is no value above zero for {names}."))
 }
 
 fn conclusion(trend: &Trend, events: &[Vec<&Shift>]) -> Vec<String> {
@@ -223,10 +238,16 @@ fn sentences(trend: &Trend, event: &[&Shift]) -> Vec<String> {
     if largest.machine == Some(true) {
         text += &format!(": the machine got {slower}, not your code");
     }
-    match list(changed, MOST) {
-        none if none.is_empty() => vec![text + "."],
-        changed => vec![text + ".", format!("What changed with it: {changed}.")],
+    let mut sentences = vec![text + "."];
+    if largest.follows_gap && !largest.gradual {
+        let last = &largest.last_before;
+        sentences.push(format!(
+            "That follows a gap, so it came at some time after {last}."
+        ));
     }
+    let changed = list(changed, MOST);
+    sentences.extend((!changed.is_empty()).then(|| format!("What changed with it: {changed}.")));
+    sentences
 }
 
 /// One line for each point, as a table that `trend` reads back.

@@ -200,6 +200,148 @@ fn a_table_is_read_however_it_is_laid_out() {
     assert_eq!(shifts(&sandbox, "t"), expected);
 }
 
+/// 25 nights from 20 December on, of which the last five are a fifth slower.
+fn new_year() -> impl DoubleEndedIterator<Item = (u32, u32, &'static str, f64)> {
+    (0..25).map(|night| {
+        let time = value(night % 13, 0.0) * if night < 20 { 1.0 } else { 1.2 };
+        match night {
+            ..12 => (25, 20 + night, "Dec", time),
+            _ => (26, night - 11, "Jan", time),
+        }
+    })
+}
+
+#[test]
+fn short_dates_put_files_and_lines_in_order() {
+    let sandbox = Sandbox::new();
+    let spellings: [fn(u32, u32, &str) -> String; 5] = [
+        |year, day, _| format!("{day:02}.{:02}.{year}", if year == 25 { 12 } else { 1 }),
+        |year, day, month| format!("{day:02}{month}20{year}"),
+        |year, day, month| format!("{day}-{month}-{year}"),
+        |_, day, month| format!("{month}{day:02}"),
+        |_, day, month| format!("{day} {month}"),
+    ];
+    for (folder, spell) in spellings.iter().enumerate() {
+        let mut table = "date,make (s)\n".to_owned();
+        for (year, day, month, time) in new_year().rev() {
+            let date = spell(year, day, month);
+            table += &format!("{date},{time:.2}\n");
+            let output = format!("real {time:.2}\nuser 1.00\nsys 1.00\n");
+            sandbox.write(&format!("n{folder}/make_{date}.txt"), output);
+        }
+        sandbox.write("t.csv", table);
+        for path in [&format!("n{folder}"), "t.csv"] {
+            let ran = sandbox.run(&format!("trend {path} --fail-above 5%"));
+            assert!(!ran.exits(1).stdout.contains("better"), "{path}");
+        }
+    }
+    sandbox.write("t.csv", "date,make (s)\nlast week 1,2\nthis week 1,3\n");
+    sandbox
+        .run("trend t.csv")
+        .exits(0)
+        .prints("[note] `last week 1`");
+    for name in ["01-02-2026", "02-01-2026"] {
+        sandbox.write(
+            &format!("two/{name}.txt"),
+            "real 1.00\nuser 1.00\nsys 1.00\n",
+        );
+    }
+    sandbox.run("trend two").exits(2).says("month first");
+}
+
+fn march(header: &str, line: impl Fn(u32) -> String) -> String {
+    let lines = (1..=18).map(|day| format!("2026-03-{day:02},{}\n", line(day)));
+    format!("{header}\n{}", String::from_iter(lines))
+}
+
+#[test]
+fn a_row_that_has_begun_to_fail_does_not_pass() {
+    let sandbox = Sandbox::new();
+    for (failure, code) in [("0", 4), ("timeout", 4), ("n/a", 0), ("", 0)] {
+        let cell = |day| match day {
+            ..16 => format!("{:.2}", value(day, 0.0)),
+            _ => failure.to_owned(),
+        };
+        for table in [
+            march("date,make (s)", cell),
+            march("date,workload,unit,value", |day| {
+                format!("make,s,{}", cell(day))
+            }),
+        ] {
+            sandbox.write("t.csv", table);
+            let ran = sandbox
+                .run("trend t.csv --fail-above 5% --format md")
+                .exits(code);
+            let told = "There is no value above zero for make after 2026-03-15.";
+            assert_eq!(ran.stdout.contains(told), code == 4, "{failure}");
+        }
+    }
+}
+
+#[test]
+fn what_numbers_or_times_the_nights_is_no_row() {
+    let sandbox = Sandbox::new();
+    let header = "date,time,build_number,Job ID,pr,week,build,make (s)";
+    let line = |day| {
+        let (hour, time) = (3 + day / 14, value(day, 0.0));
+        format!(
+            "{hour:02}:00,{day},{},{},{},{time:.0},{time:.2}",
+            day * 9,
+            90 + day % 5,
+            day / 7
+        )
+    };
+    sandbox.write("t.csv", march(header, line));
+    let report = sandbox.run("trend t.csv --format json").fits("trend");
+    let rows = report["rows"].as_array().unwrap().iter();
+    assert_eq!(
+        Vec::from_iter(rows.map(|row| &row["workload"])),
+        ["build", "make"]
+    );
+}
+
+#[test]
+fn a_long_table_may_head_its_workloads_otherwise() {
+    let sandbox = Sandbox::new();
+    let line = |day| {
+        format!(
+            "make,1,{:.2},s\n2026-03-{day:02},tar,1,{:.2},s",
+            value(day, 0.2),
+            value(day, 0.0)
+        )
+    };
+    sandbox.write("t.csv", march("date,benchmark,round,value,unit", line));
+    assert_eq!(
+        shifts(&sandbox, "t.csv"),
+        json!([["make", "2026-03-14", "worse"]])
+    );
+    sandbox.run("trend t.csv --fail-above tar=5%").exits(0);
+}
+
+#[test]
+fn a_limit_below_the_margin_holds_and_a_gap_is_told() {
+    let sandbox = Sandbox::new();
+    let line = |day| {
+        format!(
+            "{:.3}",
+            value(day, 0.0) / 50.0 + if day < 14 { 98.0 } else { 99.7 }
+        )
+    };
+    let table = march("date,make (s)", line);
+    sandbox.write("t.csv", table);
+    sandbox.run("trend t.csv").exits(0).prints("No shift");
+    sandbox.run("trend t.csv --fail-above 1%").exits(1);
+    let is_kept = |line: &&str| !(0..4).any(|day| line.starts_with(&format!("2026-03-1{day}")));
+    let table = march("date,make (s)", |day| format!("{:.2}", value(day, 0.2)));
+    sandbox.write(
+        "t.csv",
+        Vec::from_iter(table.lines().filter(is_kept)).join("\n"),
+    );
+    let ran = sandbox.run("trend t.csv --format md").exits(0);
+    ran.prints("at some time after 2026-03-09");
+    sandbox.run("report t.csv").exits(2).says("`spectax trend`");
+}
+
 #[test]
 fn what_is_no_history_is_refused_with_its_cause() {
     let sandbox = Sandbox::new();

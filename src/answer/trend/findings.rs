@@ -36,12 +36,15 @@ pub struct Trend {
 }
 
 impl Trend {
-    /// Whether it is still measured.
+    /// Whether it is still measured, or tried.
     pub fn is_current(&self, series: &Series) -> bool {
-        series
-            .points
-            .last()
-            .is_some_and(|last| last.moment >= self.recent)
+        let last = series.points.last().map(|last| &last.moment);
+        last.max(series.failures.last()) >= Some(&self.recent)
+    }
+
+    pub fn failing(&self) -> impl Iterator<Item = (&Series, &Followed)> {
+        let all = self.series.iter().zip(&self.rows);
+        all.filter(|(series, _)| series.is_failing() && self.is_current(series))
     }
 }
 
@@ -55,6 +58,8 @@ pub struct Shift {
     pub at: String,
     /// The earliest and the latest that `at` may well be. Null for a gradual change.
     pub at_range: Option<[String; 2]>,
+    /// The last date, or file, before `at`. After a gap, the shift may have come at any time since.
+    pub last_before: String,
     pub gradual: bool,
     /// Where a gradual change has reached its new level, or the last date.
     pub until: Option<String>,
@@ -80,6 +85,8 @@ pub struct Shift {
     pub series: usize,
     #[serde(skip)]
     pub points: [usize; 2],
+    #[serde(skip)]
+    pub follows_gap: bool,
 }
 
 /// One row of one host or variant.
@@ -98,4 +105,6 @@ pub struct Followed {
     pub scatter: Option<f64>,
     /// How many nights were set aside as strays.
     pub strays: usize,
+    /// How many nights gave it no value above zero. They are not in `n`.
+    pub failures: usize,
 }

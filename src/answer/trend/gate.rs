@@ -14,6 +14,8 @@ pub enum TrendGate<'a> {
     Undecided(Vec<&'a Shift>),
     /// Their last night or two are past it, as no stray before was.
     TooNew(Vec<&'a Series>),
+    /// Their last night gave no value.
+    Failing(Vec<&'a Series>),
     TooFew,
 }
 
@@ -44,8 +46,12 @@ pub fn gate<'a>(trend: &'a Trend, limits: &[Limit]) -> TrendGate<'a> {
     }
     let too_new = |series: &&Series| limit(series).is_some_and(|limit| ends_badly(series, limit));
     let too_new = Vec::from_iter(trend.series.iter().filter(too_new));
+    let failing = trend.failing().map(|(series, _)| series);
+    let failing = Vec::from_iter(failing.filter(|series| limit(series).is_some()));
     if !above.is_empty() {
         TrendGate::Above(above)
+    } else if !failing.is_empty() {
+        TrendGate::Failing(failing)
     } else if !undecided.is_empty() {
         TrendGate::Undecided(undecided)
     } else if !too_new.is_empty() {

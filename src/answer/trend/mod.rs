@@ -12,7 +12,7 @@ mod sums;
 #[cfg(test)]
 mod tests;
 
-pub use findings::{RECENT, Shift, Trend};
+pub use findings::{Followed, RECENT, Shift, Trend};
 pub use gate::{TrendGate, gate};
 pub use series::Series;
 pub use shape::FEWEST;

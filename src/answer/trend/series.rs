@@ -8,6 +8,9 @@ use super::shape::Shape;
 use crate::estimate::median;
 use crate::record::{History, Levels, Night, Row};
 
+/// So many times the usual wait between points, which a weekend is not.
+const GAP: f64 = 3.0;
+
 #[derive(Debug)]
 pub struct Series {
     pub row: Row,
@@ -16,6 +19,8 @@ pub struct Series {
     pub apart: Levels,
     /// One for each moment.
     pub points: Vec<Reading>,
+    /// The moments at which it was tried, and gave no value above zero.
+    pub failures: Vec<usize>,
     /// Its points are known by their dates, and not by their files.
     by_date: bool,
     pub shape: Shape,
@@ -36,7 +41,7 @@ impl Series {
         let mut readings: IndexMap<(u32, usize), Vec<Reading>> = IndexMap::new();
         for (index, night) in history.nights.iter().enumerate() {
             let (track, _) = tracks.insert_full(Vec::from_iter(night.track.iter()), &night.track);
-            for &(row, value) in night.values.iter().filter(|(_, value)| *value > 0.0) {
+            for &(row, value) in &night.values {
                 let (night, moment) = (index, night.moment);
                 readings.entry((row, track)).or_default().push(Reading {
                     night,
@@ -45,12 +50,16 @@ impl Series {
                 });
             }
         }
+        readings.retain(|_, own| own.iter().any(|it| it.value > 0.0));
         readings.sort_keys();
         let mut of_row: HashMap<u32, Vec<&Levels>> = HashMap::new();
         for (row, track) in readings.keys() {
             of_row.entry(*row).or_default().push(tracks[*track]);
         }
-        let series = |((row, track), readings): ((u32, usize), Vec<Reading>)| {
+        let series = |((row, track), mut readings): ((u32, usize), Vec<Reading>)| {
+            let failures = readings.extract_if(.., |it| it.value <= 0.0 || it.value.is_nan());
+            let mut failures = Vec::from_iter(failures.map(|it| it.moment));
+            failures.dedup();
             // Repeats share their night's luck, so they count as one.
             let nights = readings.chunk_by(|a, b| a.moment == b.moment);
             let points = Vec::from_iter(nights.map(|repeats| Reading {
@@ -68,10 +77,19 @@ impl Series {
                 track: track.clone(),
                 by_date: HashSet::<_>::from_iter(days).len() * 2 > points.len(),
                 points,
+                failures,
                 shape: Shape::default(),
             }
         };
         readings.into_iter().map(series).collect()
+    }
+
+    /// Whether it has given no value since its last point, though it mostly did before. A count
+    /// that is often zero has not failed.
+    pub fn is_failing(&self) -> bool {
+        let last = self.points.last().map_or(0, |point| point.moment);
+        let earlier = self.failures.partition_point(|moment| *moment <= last);
+        earlier < self.failures.len() && earlier * 4 < self.points.len()
     }
 
     pub fn logs(&self) -> Vec<f64> {
@@ -80,6 +98,14 @@ impl Series {
 
     pub fn night<'a>(&self, history: &'a History, point: usize) -> &'a Night {
         &history.nights[self.points[point].night]
+    }
+
+    /// Whether far more time than usual passed before this point.
+    pub fn follows_gap(&self, history: &History, point: usize) -> bool {
+        let day = |point| Some(self.night(history, point).date?.day);
+        let wait = |point: usize| Some((day(point)? - day(point - 1)?) as f64);
+        let usual = || median((1..self.points.len()).filter_map(wait));
+        wait(point).is_some_and(|days| days > GAP * usual().max(1.0))
     }
 
     /// A point's date, or its file.

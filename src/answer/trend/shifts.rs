@@ -115,6 +115,7 @@ fn followed(series: &Series, history: &History) -> Followed {
         span: [0, n - 1].map(|point| series.label(history, point)),
         value: level.unwrap_or_else(|| median(series.points.iter().map(|it| it.value))),
         scatter: level.map(|_| series.shape.scatter),
+        failures: series.failures.len(),
         strays: line.iter().filter(|fit| fit.is_none()).count(),
     }
 }
@@ -155,6 +156,8 @@ impl Surroundings<'_> {
                 ]
                 .map(label)
             }),
+            last_before: label(start - 1),
+            follows_gap: series.follows_gap(self.history, start),
             gradual,
             until: gradual.then(|| label(end)),
             before: found.before.exp(),

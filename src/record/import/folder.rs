@@ -20,6 +20,7 @@ use crate::record::{Code, Dataset, Sample, Warning};
 const DEEPEST: usize = 3;
 /// In seconds, with room for a job that starts earlier.
 const NIGHT_TO_NIGHT: i64 = DAY * 5 / 6;
+const FOLLOW: &str = "`spectax trend` follows results over time";
 
 /// Reads files, and folders of files, as repeats of one experiment.
 pub fn load(paths: &[PathBuf]) -> Result<Dataset> {
@@ -36,7 +37,7 @@ pub fn load(paths: &[PathBuf]) -> Result<Dataset> {
         }
         _ => return Ok(data),
     };
-    let message = format!("{finding} `spectax trend` follows them over time.");
+    let message = format!("{finding} {FOLLOW}.");
     data.warnings.push(Warning::new(Code::SeveralDays, message));
     Ok(data)
 }
@@ -72,6 +73,24 @@ fn only_hosts(paths: &[PathBuf]) -> Option<Error> {
     Some(Error::usage(message).hint("add a result to each file, to see what that costs"))
 }
 
+fn named_file(text: &str) -> Result<Loaded> {
+    let content = recognise(text)?;
+    if matches!(content, Content::Results(_)) || !nightly::is_history(text) {
+        return content.results();
+    }
+    let Ok(mut pooled) = content.results() else {
+        return Err(
+            Error::usage("this table has a line for each date, and no sides to compare")
+                .hint(FOLLOW),
+        );
+    };
+    let message = format!(
+        "The table's dates were pooled as repeats, which hides any shift between them. {FOLLOW}."
+    );
+    (pooled.data.warnings).push(Warning::new(Code::SeveralDays, message));
+    Ok(pooled)
+}
+
 fn repeats(paths: &[PathBuf]) -> Result<Loaded> {
     let mut search = FolderSearch::default();
     let named = Vec::from_iter(paths.iter().filter(|path| !path.is_dir()).cloned());
@@ -82,7 +101,7 @@ fn repeats(paths: &[PathBuf]) -> Result<Loaded> {
             true => search
                 .folder(path, false, 0)?
                 .ok_or_else(|| search.nothing_in(path))?,
-            false => search.files.read(path, |text| recognise(text)?.results())?,
+            false => search.files.read(path, named_file)?,
         };
         found.push((path, source));
     }

@@ -199,6 +199,10 @@ pub fn names_dates(heading: &str) -> bool {
         .any(|word| among(DATES, word))
 }
 
+pub fn is_blank(cell: &str) -> bool {
+    !cell.contains(char::is_alphanumeric) || among("n/a na none", cell)
+}
+
 pub fn names_rows(heading: &str) -> bool {
     words(heading).next().is_some_and(|word| among(TESTS, word))
         || is_setting(heading)

@@ -46,6 +46,20 @@ pub struct When {
     pub stamp: String,
 }
 
+impl When {
+    pub fn stamped(stamp: impl ToString) -> Self {
+        let (date, stamp) = (None, stamp.to_string());
+        Self { date, stamp }
+    }
+}
+
+impl From<Date> for When {
+    fn from(date: Date) -> Self {
+        let (date, stamp) = (Some(date), String::new());
+        Self { date, stamp }
+    }
+}
+
 /// One for each of `cells`, which are distinct. Without dates they are in the order of their
 /// numbers, or as they stand.
 pub fn times(
@@ -62,16 +76,7 @@ pub fn times(
         * 2
         <= cells.len()
     {
-        let are_numbers = cells.iter().all(|cell| cell.parse::<u64>().is_ok());
-        let when = |(place, cell): (usize, &&str)| When {
-            date: None,
-            stamp: if are_numbers {
-                (*cell).to_owned()
-            } else {
-                place.to_string()
-            },
-        };
-        return Ok(cells.iter().enumerate().map(when).collect());
+        return Ok(undated(heading, &cells, warnings));
     }
     let (dates, doubt) = Date::column(&cells).map_err(|why| {
         let (index, fault) = match why {
@@ -93,9 +98,22 @@ pub fn times(
         );
         Warning::new(Code::Note, message)
     }));
-    let when = |date| When {
-        date: Some(date),
-        stamp: String::new(),
-    };
-    Ok(dates.into_iter().map(when).collect())
+    Ok(dates.into_iter().map(When::from).collect())
+}
+
+fn undated(heading: &str, cells: &[&str], warnings: &mut Vec<Warning>) -> Vec<When> {
+    if cells.iter().all(|cell| cell.parse::<u64>().is_ok()) {
+        return cells.iter().map(When::stamped).collect();
+    }
+    if names_dates(heading) {
+        if let Some(order) = Date::without_year(cells) {
+            return order.iter().map(When::stamped).collect();
+        }
+        let (cell, heading) = (excerpt(cells.first().unwrap_or(&"")), excerpt(heading));
+        let message = format!(
+            "`{cell}` in the column `{heading}` was not read as a date, so the first line was taken for the oldest."
+        );
+        warnings.push(Warning::new(Code::Note, message));
+    }
+    (0..cells.len()).map(When::stamped).collect()
 }

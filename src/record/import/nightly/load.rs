@@ -79,7 +79,17 @@ pub fn load_history(paths: &[PathBuf]) -> Result<History> {
         let on = |date| hosts.get(&(file.path.parent(), date)).cloned();
         on(named.date).or_else(|| on(None))
     };
+    let in_doubt = sources.first().filter(|(_, named, _)| named.is_in_doubt);
+    let in_doubt = in_doubt.map(|(file, ..)| file.name.clone());
     let mut history = join(sources, host);
+    if let Some(name) = in_doubt
+        && history.nights.iter().any(|night| night.date.is_none())
+    {
+        return Err(Error::usage(format!(
+            "the dates in names such as {name} could have their day or their month first"
+        ))
+        .hint("write them with the year first, as in 2026-03-14"));
+    }
     let mut tell = |code, what: &str, items: String| {
         let warning = Warning::new(code, format!("{what}: {items}."));
         history

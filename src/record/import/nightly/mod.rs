@@ -8,3 +8,4 @@ mod wide;
 
 pub use columns::date_column;
 pub use load::load_history;
+pub use wide::is_history;

@@ -1,16 +1,23 @@
 //! What files' paths say of their time, and of the series that they belong to.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::columns::When;
 use crate::record::date::Date;
 use crate::record::import::label;
+
+/// Versions such as `10.11.14` read as dates that lie further apart than this, in days.
+const SHORT_DATES_APART: i64 = 14;
 
 pub struct Named {
     pub date: Option<Date>,
     /// Orders files without a date.
     pub stamp: String,
     pub words: Arc<[String]>,
+    /// Its path has a date that may have its day or its month first.
+    pub is_in_doubt: bool,
 }
 
 fn tokens(path: &str) -> Vec<&str> {
@@ -34,35 +41,68 @@ fn words(tokens: &[&str]) -> Arc<[String]> {
         .collect()
 }
 
-pub fn read(paths: &[String]) -> Vec<Named> {
+/// For each path: where it tells its time, and that time.
+type Times = Vec<Option<(Range<usize>, When)>>;
+
+fn placed(ranges: Vec<Option<Range<usize>>>, mut times: impl Iterator<Item = When>) -> Times {
+    let place = |range: Option<_>| Some((range?, times.next()?));
+    ranges.into_iter().map(place).collect()
+}
+
+/// The error is for dates that fit no order, or two.
+fn whole_dates(paths: &[String]) -> Result<Option<Times>, ()> {
     let found = Vec::from_iter(paths.iter().map(|path| Date::in_name(path)));
     let texts = Vec::from_iter(found.iter().flatten().map(|(_, text)| text.as_str()));
-    let mut dates = Date::column(&texts).unwrap_or_default().0;
     // The folder that holds them all may have a date.
-    if dates.iter().all(|date| *date == dates[0]) {
-        dates.clear();
+    if texts.iter().all(|text| *text == texts[0]) {
+        return Ok(None);
     }
-    let mut dates = dates.into_iter();
+    let (dates, _) = Date::column(&texts).map_err(drop)?;
+    let ranges = found.into_iter().map(|it| Some(it?.0)).collect();
+    Ok(Some(placed(ranges, dates.into_iter().map(When::from))))
+}
+
+fn short_dates(paths: &[String]) -> Option<Times> {
+    let ranges = Vec::from_iter(paths.iter().map(|path| Date::short_in_name(path)));
+    let text =
+        |(path, range): (&String, &Option<Range<usize>>)| Some(path[range.clone()?].to_owned());
+    let texts = Vec::from_iter(paths.iter().zip(&ranges).filter_map(text));
+    let texts = Vec::from_iter(texts.iter().map(String::as_str));
+    (texts.len() * 2 > paths.len() && texts.iter().any(|text| *text != texts[0])).then_some(())?;
+    let Ok((dates, _)) = Date::column(&texts) else {
+        let order = Date::without_year(&texts)?;
+        return Some(placed(ranges, order.iter().map(When::stamped)));
+    };
+    let span = dates.iter().max()?.day - dates.iter().min()?.day;
+    let are_close = span <= SHORT_DATES_APART * dates.len() as i64;
+    are_close.then(|| placed(ranges, dates.into_iter().map(When::from)))
+}
+
+pub fn read(paths: &[String]) -> Vec<Named> {
+    let whole = whole_dates(paths);
+    let is_in_doubt = whole.is_err();
+    let times = whole.unwrap_or_default().or_else(|| short_dates(paths));
+    let mut times = times.unwrap_or_default().into_iter();
     let counter = counter(paths);
-    let named = |(path, found): (&String, Option<(std::ops::Range<usize>, _)>)| {
-        let date = found.as_ref().and_then(|_| dates.next());
-        let mut rest = path.clone();
-        if let Some((range, _)) = found.filter(|_| date.is_some()) {
-            rest.replace_range(range, "/");
+    let named = |path: &String| {
+        let (mut rest, time) = (path.clone(), times.next().flatten());
+        if let Some((range, _)) = &time {
+            rest.replace_range(range.clone(), "/");
         }
         let mut tokens = tokens(&rest);
-        let stamp = match counter {
-            _ if date.is_some() => "",
-            Some(place) => tokens.remove(place),
-            None => path,
+        let When { date, stamp } = match (time, counter) {
+            (Some((_, when)), _) => when,
+            (None, Some(place)) => When::stamped(tokens.remove(place)),
+            (None, None) => When::stamped(path),
         };
         Named {
             date,
-            stamp: stamp.to_owned(),
+            stamp,
             words: words(&tokens),
+            is_in_doubt,
         }
     };
-    paths.iter().zip(found).map(named).collect()
+    paths.iter().map(named).collect()
 }
 
 /// Where paths of one pattern share their numbers, as `web1/007` and `web2/007` do: that place.

@@ -14,7 +14,7 @@ use crate::record::import::label;
 use crate::record::import::merge::Loaded;
 use crate::record::import::work::Work;
 use crate::record::results::is_results;
-use crate::record::{Code, History, MOST_FAILED, Night, Warning};
+use crate::record::{Code, FAILED, History, MOST_FAILED, Night, Warning};
 
 pub enum Read {
     /// They have no `name` unless the file says when each was.
@@ -36,7 +36,9 @@ pub fn read(text: &str, is_all: bool) -> Result<Read> {
     };
     let content = match recognise(text) {
         // A tool's output may hold lines with dates too.
-        Ok(Content::Results(loaded)) => return nights(loaded, is_all).map(Read::Nights),
+        Ok(Content::Results(loaded)) if !has_workloads_as_factor(&loaded) => {
+            return nights(loaded, is_all).map(Read::Nights);
+        }
         Ok(Content::Host(host)) => return Ok(Read::Host(host)),
         other => other,
     };
@@ -48,6 +50,10 @@ pub fn read(text: &str, is_all: bool) -> Result<Read> {
             Err(cause) => Ok(Read::Other(cause)),
         },
     }
+}
+
+fn has_workloads_as_factor(loaded: &Loaded) -> bool {
+    (loaded.data.factors.iter()).any(|factor| label::among(wide::WORKLOADS, &factor.name))
 }
 
 fn nights(loaded: Loaded, is_all: bool) -> Result<History> {
@@ -67,11 +73,9 @@ fn nights(loaded: Loaded, is_all: bool) -> Result<History> {
     let times = columns::times(column.unwrap_or_default(), &cells, &mut history.warnings)?;
 
     let mut values = vec![BTreeMap::<u32, Vec<f64>>::new(); data.variants.len()];
-    for sample in data.samples.iter().filter(|it| it.failed <= MOST_FAILED) {
-        values[sample.variant as usize]
-            .entry(sample.row)
-            .or_default()
-            .push(sample.value);
+    for sample in &data.samples {
+        let own = values[sample.variant as usize].entry(sample.row);
+        (own.or_default()).extend((sample.failed <= MOST_FAILED).then_some(sample.value));
     }
     let lasts = |warning: &&Warning| {
         Code::ARTIFICIAL.contains(&warning.code) || warning.code == Code::GuessedDirection
@@ -100,7 +104,7 @@ fn nights(loaded: Loaded, is_all: bool) -> Result<History> {
             host: variant.host.clone().map(Arc::new),
             values: values
                 .into_iter()
-                .map(|(row, all)| (row, median(all)))
+                .map(|(row, all)| (row, if all.is_empty() { FAILED } else { median(all) }))
                 .collect(),
             ..Night::default()
         });

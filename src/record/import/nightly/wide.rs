@@ -1,5 +1,7 @@
 //! A table with a line for each date and a column for each row, or the other way round.
 
+use std::collections::HashMap;
+
 use indexmap::IndexSet;
 
 use super::columns::{self, COUNTERS};
@@ -12,13 +14,17 @@ use crate::record::import::marks::{MarkVerdict, Marks};
 use crate::record::import::table::spelling::{direction, trimmed};
 use crate::record::import::text::{self, excerpt};
 use crate::record::import::{number, wide};
-use crate::record::{Better, Code, History, MACHINES, Night, Row, Warning};
+use crate::record::{Better, Code, FAILED, History, MACHINES, Night, Row, Warning};
 
 const TITLE_LINES: usize = 200;
 const SEPARATORS: [u8; 5] = *b"|\t;, ";
-const WORKLOADS: &str = "workload test benchmark bench name case";
+pub const WORKLOADS: &str = "workload test benchmark bench name case";
 /// These describe a night, also where they are numbers.
-const FACTS: &str = "kernel microcode id # os bios firmware note notes comment";
+const FACTS: &str = "kernel microcode # os bios firmware note notes comment";
+/// As a heading's last word, these make its numbers names.
+const IDENTIFIERS: &str = "id number no nr pr mr";
+/// These count the nights, if their numbers only rise.
+const PERIODS: &str = "build run job pipeline night day week sprint";
 
 /// Each line's number and cells. The first is the header.
 type Lines = Vec<(usize, Vec<String>)>;
@@ -39,6 +45,12 @@ fn split(line: &str, separator: u8) -> Vec<String> {
         .map_or_else(Vec::new, |it| it.iter().map(clean).collect())
 }
 
+/// Whether `text` is such a table, with more dates than a comparison would have.
+pub fn is_history(text: &str) -> bool {
+    let nights = read(text).ok().flatten().map_or(Vec::new(), |it| it.nights);
+    IndexSet::<_>::from_iter(nights.iter().map(|night| &night.name)).len() > 3
+}
+
 /// None if `text` has no such table.
 pub fn read(text: &str) -> Result<Option<History>> {
     let has_content =
@@ -55,18 +67,27 @@ pub fn read(text: &str) -> Result<Option<History>> {
             let top = Vec::from_iter(all[start..].iter().take(3).map(|it| line(it).1));
             let (header, rows) = (&top[0], &top[1..]);
             let dates = header.iter().filter(|cell| Date::is(cell, false)).count();
-            let is_value = |cell: &String| Caption::of(cell).name.eq_ignore_ascii_case("value");
             return match date_column(header, rows, separator) {
                 _ if dates >= 3 && dates + 1 == header.len() => {
                     history(&transposed(&lines()), 0, separator)
                 }
-                Some(_) if header.iter().any(is_value) => Ok(None),
+                Some(_) if is_table_of_samples(header) => Ok(None),
                 Some(column) if dates == 0 => history(&lines(), column, separator),
                 _ => continue,
             };
         }
     }
     Ok(None)
+}
+
+fn is_named_value(heading: &str) -> bool {
+    Caption::of(heading).name.eq_ignore_ascii_case("value")
+}
+
+/// Such a table has a reader of its own, unless its workloads have another heading.
+fn is_table_of_samples(header: &[String]) -> bool {
+    let has = |names| header.iter().any(|heading| among(names, heading));
+    header.iter().any(|heading| is_named_value(heading)) && (has("workload") || !has(WORKLOADS))
 }
 
 /// If `header` is one, going by the lines under it. The first of them may give the units.
@@ -105,6 +126,8 @@ struct DatedTable<'a> {
     header: &'a [String],
     body: Vec<&'a (usize, Vec<String>)>,
     date: usize,
+    /// The time of day, beside the date.
+    clock: Option<usize>,
     values: Vec<usize>,
     /// A line of them under the header.
     units: &'a [String],
@@ -112,6 +135,25 @@ struct DatedTable<'a> {
 
 fn cell(cells: &[String], column: usize) -> &str {
     cells.get(column).map_or("", String::as_str)
+}
+
+/// Whether a column of numbers names or counts the nights. `build` may also be the time that one takes.
+fn counts<'a>(heading: &str, cells: impl Iterator<Item = &'a str>) -> bool {
+    let words = Vec::from_iter(heading.split(['_', '-', '.', '#']).flat_map(label::words));
+    let numbers: Option<Vec<u64>> = cells.map(|it| it.parse().ok()).collect();
+    let rises = |it: &Vec<u64>| it.is_sorted() || it.iter().rev().is_sorted();
+    match words[..] {
+        [word] if among(PERIODS, word) => numbers.as_ref().is_some_and(rises),
+        [word] if among(COUNTERS, word) => true,
+        [.., last] => among(IDENTIFIERS, last),
+        [] => false,
+    }
+}
+
+/// `03:00` or `3:00:12 AM`. A duration mostly has a fraction, or no leading zero.
+fn is_time_of_day(text: &str) -> bool {
+    let is_padded = text.find(':') == Some(2) || text.ends_with(['m', 'M']);
+    is_padded && !text.contains('.') && Date::is(&format!("2000-01-01 {text}"), false)
 }
 
 fn history(lines: &Lines, date: usize, separator: u8) -> Result<Option<History>> {
@@ -130,27 +172,27 @@ fn history(lines: &Lines, date: usize, separator: u8) -> Result<Option<History>>
         let filled = body
             .iter()
             .map(|(_, cells)| cell(cells, column))
-            .filter(|it| !wide::is_blank(it));
+            .filter(|it| !label::is_blank(it));
         let figures = filled.clone().filter(|it| Figure::of(it).is_some()).count();
-        // `build` may be a counter, or the time that one takes.
-        let counts = among(COUNTERS, heading) && {
-            let numbers = filled
-                .clone()
-                .map(|it| it.parse::<u64>().ok())
-                .collect::<Option<Vec<_>>>();
-            !among("build run", heading)
-                || numbers.is_some_and(|it| it.is_sorted() || it.iter().rev().is_sorted())
-        };
+        let is_other = header.iter().any(|it| is_named_value(it)) && !is_named_value(heading);
         let describes = among(FACTS, heading)
             || MACHINES.contains(&&*heading.to_lowercase())
             || label::is_setting(heading);
         column != date
             && !heading.is_empty()
-            && figures * 2 > filled.count()
-            && !counts
+            && figures * 2 > filled.clone().count()
+            && !counts(heading, filled)
+            && !is_other
             && !describes
     };
-    let values = Vec::from_iter((0..header.len()).filter(is_value));
+    let mut values = Vec::from_iter((0..header.len()).filter(is_value));
+    let clock = Some(date + 1).filter(|next| {
+        let mut cells = body.iter().map(|(_, cells)| cell(cells, *next));
+        values.iter().any(|column| column != next)
+            && among("time hour start started at", cell(header, *next))
+            && cells.all(is_time_of_day)
+    });
+    values.retain(|column| Some(*column) != clock);
     if values.is_empty() {
         return Ok(None);
     }
@@ -158,6 +200,7 @@ fn history(lines: &Lines, date: usize, separator: u8) -> Result<Option<History>>
         header,
         body,
         date,
+        clock,
         values,
         units: (lines.get(1).map(|(_, cells)| &cells[..]))
             .filter(|cells| cell(cells, date).is_empty())
@@ -183,14 +226,14 @@ impl DatedTable<'_> {
         let naming = [WORKLOADS, "metric", "unit units", "better"].map(headed);
         let mut captions = Vec::from_iter(self.header.iter().map(|heading| Caption::of(heading)));
         for (caption, unit) in captions.iter_mut().zip(self.units) {
-            if caption.unit.is_empty() && !wide::is_blank(unit) {
+            if caption.unit.is_empty() && !label::is_blank(unit) {
                 unit.trim_matches(['(', ')', '[', ']'])
                     .clone_into(&mut caption.unit);
             }
         }
         // By a row's column, names and unit as written.
-        let mut known = std::collections::HashMap::new();
-        let mut guessed = IndexSet::new();
+        let mut known = HashMap::new();
+        let (mut guessed, mut failures) = (IndexSet::new(), Vec::new());
         for (number, cells) in &self.body {
             let at = |error: Error| error.at(format_args!("line {number}"));
             if cells
@@ -209,7 +252,11 @@ impl DatedTable<'_> {
                 let text = cell(cells, column);
                 let figure = match Figure::of(text) {
                     Some(figure) => figure,
-                    None if !text.contains(char::is_numeric) || text.starts_with('#') => continue,
+                    None if label::is_blank(text) || text.starts_with('#') => continue,
+                    None if !text.contains(char::is_numeric) => {
+                        failures.push((history.nights.len(), (column, names)));
+                        continue;
+                    }
                     None => {
                         return Err(at(Error::usage(format!(
                             "the cell `{}` is not one number",
@@ -232,6 +279,7 @@ impl DatedTable<'_> {
             }
             let describes = |column: &usize| {
                 *column != self.date
+                    && Some(*column) != self.clock
                     && !self.values.contains(column)
                     && !naming.contains(&Some(*column))
                     && !label::counts_repeats(&self.header[*column])
@@ -250,6 +298,20 @@ impl DatedTable<'_> {
                 values,
                 ..Night::default()
             });
+        }
+        let rows = known
+            .into_iter()
+            .map(|((column, names, _), (row, _))| ((column, names), row));
+        let rows = HashMap::<_, _>::from_iter(rows);
+        for (night, place) in failures {
+            (history.nights[night].values).extend(rows.get(&place).map(|row| (*row, FAILED)));
+        }
+        if let Some(clock) = self.clock {
+            let heading = &self.header[clock];
+            let message = format!(
+                "The column `{heading}` was taken for the time of day. If it is a duration, head it `{heading} (s)`."
+            );
+            history.warnings.push(Warning::new(Code::Note, message));
         }
         if !guessed.is_empty() {
             let message = format!(

@@ -14,13 +14,13 @@ use super::spelling::{
 use crate::error::{Context, Error, Result};
 use crate::prose::list;
 use crate::record::import::cell::Figure;
-use crate::record::import::label::{is_summary, names_dates};
+use crate::record::import::label::{is_blank, is_summary, names_dates};
 use crate::record::import::marks::Marks;
 use crate::record::import::merge::{factor, renumber};
 use crate::record::import::rows::Rows;
 use crate::record::import::text::excerpt;
 use crate::record::import::{number, unit};
-use crate::record::{Better, Code, Dataset, Levels, Row, Sample, Variant, Warning};
+use crate::record::{Better, Code, Dataset, Levels, Origin, Row, Sample, Variant, Warning};
 
 const ROW_COLUMNS: [Column; 6] = [
     Column::Workload,
@@ -101,8 +101,7 @@ impl<'a> TableReader<'a> {
         }
         self.check_width(record)?;
         // A night without a result, or the sum of all nights.
-        let is_gap =
-            !cell(Column::Value).contains(char::is_numeric) || cell(Column::Value).starts_with('#');
+        let is_gap = is_blank(cell(Column::Value)) || cell(Column::Value).starts_with('#');
         let is_no_night = |(name, index): (&String, &usize)| {
             is_gap
                 || record[*index].starts_with(char::is_alphabetic)
@@ -110,6 +109,20 @@ impl<'a> TableReader<'a> {
                     && is_summary(&record[*index])
         };
         if self.has_dates && header.factors.iter().any(is_no_night) {
+            return Ok(());
+        }
+        // As in `timeout`.
+        if self.has_dates && !cell(Column::Value).contains(char::is_numeric) {
+            let Place { row, variant, .. } = self.place(record, None)?;
+            self.data.samples.push(Sample {
+                row,
+                variant,
+                value: 0.0,
+                round: None,
+                boot: None,
+                failed: 1.0,
+                origin: Origin::default(),
+            });
             return Ok(());
         }
         // A unit may follow the number, where no column gives one.

@@ -108,7 +108,7 @@ impl<'a> Grid<'a> {
     pub fn column(&self, index: usize) -> impl Iterator<Item = &'a str> {
         self.rows()
             .map(move |row| row[index])
-            .filter(|cell| !is_blank(cell))
+            .filter(|cell| !label::is_blank(cell))
     }
 
     /// The table whose header is the first of these lines.
@@ -214,10 +214,6 @@ pub fn is_numeric(cell: &str) -> bool {
             && (cell.contains([',', '>', '→']) || cell.contains(" / "))
     };
     Figure::of(cell).is_some() || has_several()
-}
-
-pub fn is_blank(cell: &str) -> bool {
-    !cell.contains(char::is_alphanumeric) || label::among("n/a na none", cell)
 }
 
 /// Numbers head columns only as kernels' versions, or as counts and sizes after a name or a blank.

@@ -105,7 +105,7 @@ impl Layout {
             let hint = "head the first column `Test` and the others with their sides, such as `before` and `after`, or `Run 1` and `Run 2`";
             return refuse(&cause, hint).filter(|_| names.len() > 1 && is_drawn);
         }
-        let is_word = |cell: &str| !grid::is_blank(cell) && !cell.contains(char::is_numeric);
+        let is_word = |cell: &str| !label::is_blank(cell) && !cell.contains(char::is_numeric);
         let is_heading = |row: &[&str]| {
             layout
                 .values

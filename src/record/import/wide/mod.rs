@@ -15,7 +15,6 @@ use super::text::{TextLine, excerpt, line_end};
 use super::{number, work};
 use crate::error::{Error, Result};
 use crate::record::{Better, Code, Row, Sample};
-pub use grid::is_blank;
 use grid::{Grid, Separator};
 use layout::{Layout, ValueColumn};
 
@@ -341,7 +340,7 @@ impl<'a, 'r> WideReader<'a, 'r> {
                     excerpt(cell.text)
                 ));
                 return Err(error.hint("give each run a column or a row of its own"));
-            } else if !is_blank(cell.text) {
+            } else if !label::is_blank(cell.text) {
                 self.start(cell, column, meaning);
                 self.runs.failure(cell);
             }
