@@ -2,14 +2,21 @@
 
 use crate::error::{Error, Result};
 
+const MOST: usize = 16;
+/// What `spectax list` shows.
+const LISTED: [&str; 3] = ["factor", "workload", "study"];
+
 /// A usage error for `name`, which is no known `what`, with the nearest name or else all of them.
 pub fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
     let known: Vec<&str> = known.into_iter().collect();
     let hint = match nearest(name, &known) {
         Some(near) => format!("did you mean `{near}`?"),
         None if known.is_empty() => format!("there is no {what} to give here"),
-        None if known.len() <= 16 => format!("choose from: {}", known.join(", ")),
-        None => "`spectax list` shows them all".to_owned(),
+        None if known.len() <= MOST => format!("choose from: {}", known.join(", ")),
+        None if LISTED.iter().any(|kind| what.starts_with(kind)) => {
+            "`spectax list` shows them all".to_owned()
+        }
+        None => format!("choose from: {}, …", known[..MOST].join(", ")),
     };
     Error::usage(format!("unknown {what} `{name}`")).hint(hint)
 }

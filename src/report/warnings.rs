@@ -13,7 +13,16 @@ pub fn render(word: Option<&str>) -> Result<String> {
     let Some(word) = word else {
         return Ok(lines.map(|line| laid_out(&line)).collect());
     };
-    let word = word.trim_matches(['[', ']', '(', ')', ' ']).to_lowercase();
+    let word = word.to_lowercase().replace("unclear", "");
+    let word = word.trim_matches(['[', ']', '(', ')', ' ']);
+    if word.is_empty()
+        || word
+            .strip_prefix('n')
+            .is_some_and(|it| it.starts_with(['≈', '~', '=']))
+    {
+        let usual = lines.take_while(|line| line != "## Reasons");
+        return Ok(usual.map(|line| laid_out(&line)).collect());
+    }
     let entries = Vec::from_iter(lines.filter(|line| line.starts_with("| `")));
     let found = entries
         .iter()
@@ -21,7 +30,7 @@ pub fn render(word: Option<&str>) -> Result<String> {
     match String::from_iter(found.map(|entry| laid_out(entry))) {
         none if none.is_empty() => {
             let known = entries.iter().flat_map(|entry| codes(entry));
-            Err(suggest::unknown("reason or warning", &word, known))
+            Err(suggest::unknown("reason or warning", word, known))
         }
         text => Ok(text),
     }
@@ -60,6 +69,18 @@ mod tests {
 
     use super::*;
     use crate::record::Code;
+
+    #[test]
+    fn a_verdict_can_be_pasted_as_the_table_has_it() {
+        for word in ["unclear", "n≈80", "unclear (n≈80)"] {
+            let text = render(Some(word)).unwrap();
+            assert!(
+                text.contains("--rounds 80") && !text.contains("noisy"),
+                "{text}"
+            );
+        }
+        assert_eq!(render(Some("unclear (1 run)")), render(Some("single-run")));
+    }
 
     #[test]
     fn every_code_has_an_entry_with_no_markup() {

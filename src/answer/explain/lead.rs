@@ -276,8 +276,7 @@ fn by_change(explained: &Explained, own: &Explanation, rerun: &Rerun) -> (String
             again,
         ),
         (None, None) if own.samples == 0 => (
-            "To see functions and system calls, allow sampling as the warning says, and repeat"
-                .to_owned(),
+            "To see functions and system calls, take a profile, which may need root".to_owned(),
             rerun.again("explain", &[]),
         ),
         (None, None) => {

@@ -54,6 +54,20 @@ impl<'a> Findings<'a> {
         !(self.worse.is_empty() && self.better.is_empty())
     }
 
+    /// Among other variants, each sentence has to name its own.
+    fn in_brief(&self) -> Vec<String> {
+        let sentence = |(rows, word): (&Vec<&Comparison>, &str)| {
+            let (largest, rest) = rows.split_first()?;
+            let others = match rest {
+                [] => String::new(),
+                _ => format!("; also {word}: {}", names(rest)),
+            };
+            Some(format!("{}, {}{others}.", self.lead, clause(largest)))
+        };
+        let both = [(&self.worse, "worse"), (&self.better, "better")];
+        both.into_iter().filter_map(sentence).collect()
+    }
+
     /// The largest change in a sentence of its own, and then the other clear ones.
     fn changes(&self) -> Vec<String> {
         let mut sentences = Vec::new();
@@ -191,7 +205,7 @@ pub fn many_variants(report: &Report, data: &Dataset) -> Vec<String> {
     let mut sentences: Vec<String> = moved
         .iter()
         .take(MOST)
-        .flat_map(Findings::changes)
+        .flat_map(Findings::in_brief)
         .collect();
     if moved.len() > MOST {
         let more = count(moved.len() - MOST, "more variant");
