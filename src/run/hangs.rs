@@ -50,8 +50,18 @@ impl Timetable {
         let name = &spec.name;
         let Some(longest) = self.longest else {
             let silence = self.left.clamp(2 * SILENCE, 6 * SILENCE);
+            let server = spec.custom.as_ref().and_then(|own| own.server.as_ref());
+            let advice = match server {
+                Some(server) => format!(
+                    "Is `{}` the right sign that it is ready? --timeout 10s shows where it sticks.",
+                    server.ready
+                ),
+                None => {
+                    "Its first round may take any time; if it can hang, give --timeout.".to_owned()
+                }
+            };
             let text = format!(
-                "Still waiting for {name} after {}. Its first round may take any time; if it can hang, give --timeout.",
+                "Still waiting for {name} after {}. {advice}",
                 about(silence)
             );
             wait.reminder = after(silence).map(|at| (at, text));

@@ -72,7 +72,7 @@ pub fn run(
     match (rounds.recorder.note_noise(), ended) {
         (_, Ended::BudgetSpent) if rounds.recorder.so_far().rounds == 0 => {
             Error::failed("the budget ran out before the first round was complete")
-                .hint("raise --budget, or give --rounds in its place")
+                .hint("raise --budget, or give --rounds in its place; if something hangs, --timeout shows what")
                 .into()
         }
         (Err(error), ended) if ended.completion().is_some() => error.into(),

@@ -46,6 +46,24 @@ fn it_saves_its_state_when_the_controller_goes_even_if_it_is_stopped() {
 }
 
 #[test]
+fn in_a_shell_line_it_gets_the_signal_and_its_pipe_stays_open() {
+    for stop in ["", "--stop 'kill $MAINPID'"] {
+        let sandbox = with_saving_server();
+        let script = sandbox.read("saving.sh").replace("saved >> log", "saved");
+        sandbox.write("saving.sh", script);
+        let server = "--server 'cd . && sh saving.sh | tee out' --ready log:up";
+        let report = sandbox
+            .run(&format!("{ONCE} {server} {stop} -- true"))
+            .exits(0);
+        assert!(!report.stdout.contains("SIGTERM"), "{}", report.stdout);
+        assert_eq!(sandbox.read("out"), "up\nsaved\n", "{stop}");
+    }
+    let fed = "--server 'sleep 606 | (echo up; exec sleep 607)' --ready log:up";
+    let report = once(&format!("{fed} -- true")).exits(0);
+    assert!(!report.stdout.contains("SIGTERM"), "{}", report.stdout);
+}
+
+#[test]
 fn one_that_will_not_end_is_killed_and_the_report_says_so() {
     let deaf = r#"--server 'trap "" TERM; echo up; exec sleep 604' --ready log:up --grace 200ms"#;
     once(&format!("{deaf} --stop 'exit 7' -- true"))
@@ -62,6 +80,12 @@ fn a_readiness_command_that_never_passes_and_an_unknown_user_are_named() {
         .exits(3)
         .says("did not pass")
         .says("| not yet");
+    once("--server 'sleep 605' --ready cmd:no-such-probe -- true")
+        .exits(3)
+        .says("no-such-probe: not found");
+    once("--server 'echo will not run as root; exit 1' --ready tcp:1 -- true")
+        .exits(3)
+        .says("--user");
     once("--server 'sleep 605' --ready tcp:1 --user no-such-user -- true")
         .exits(3)
         .says("no user `no-such-user`");

@@ -1,13 +1,17 @@
 //! What a user's own server is owed, since its files outlast the run: its own user, and an orderly end.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
+use super::pipeline::{is_fed, main_process};
 use crate::agent::process::{self, Account, Child, Network, Spared, Stat};
 use crate::error::Result;
+
+/// How long a program such as `tee` may take to end by itself, once its input has.
+const DRAIN: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
 pub struct Care {
@@ -49,7 +53,7 @@ impl Ward {
     /// A line about the server runs as its user and in its network.
     pub fn shell(&self, line: &str) -> Command {
         let mut shell = process::shell(line);
-        shell.env("MAINPID", self.leader.to_string());
+        shell.env("MAINPID", main_process(self.leader).to_string());
         if let Some(network) = &self.network {
             network.admit(&mut shell);
         }
@@ -111,8 +115,10 @@ impl Ward {
 
     /// Each group gets SIGTERM once no parent is left to end it: a wrapper script dies of the signal
     /// without passing it on. A server that has been `told` gets none, but what it leaves does.
+    /// What reads a server's output waits, or the server's last words would kill it.
     fn await_end(&self, family: &mut Spared, told: bool) -> bool {
         let (start, mut signalled) = (Instant::now(), HashSet::new());
+        let mut last_fed = HashMap::<u32, Instant>::new();
         loop {
             let members = family.members();
             if members.is_empty() || start.elapsed() > self.care.grace {
@@ -122,11 +128,27 @@ impl Ward {
                 Stat::read(**member).is_ok_and(|stat| !members.contains(&stat.parent))
             };
             let groups = members.iter().filter(is_top);
-            for group in groups.filter_map(|member| pid(Stat::read(*member).ok()?.group)) {
-                if !(told && members.contains(&self.leader)) && signalled.insert(group) {
-                    let _ = kill_process_group(group, Signal::TERM);
+            for group in groups.filter_map(group_of) {
+                if told && members.contains(&self.leader) || !signalled.insert(group) {
+                    continue;
                 }
+                let own = members.iter().filter(|it| group_of(it) == Some(group));
+                let (fed, others): (Vec<u32>, _) = own.partition(|it| is_fed(**it, &members));
+                if fed.is_empty() {
+                    let _ = kill_process_group(group, Signal::TERM);
+                } else {
+                    others.into_iter().for_each(terminate);
+                }
+                last_fed.extend(fed.into_iter().map(|reader| (reader, Instant::now())));
             }
+            last_fed.retain(|reader, at| {
+                if is_fed(*reader, &members) {
+                    *at = Instant::now();
+                }
+                members.contains(reader)
+            });
+            let drained = last_fed.extract_if(|_, at| at.elapsed() > DRAIN);
+            drained.for_each(|(reader, _)| terminate(reader));
             let pause = start.elapsed() / 4;
             std::thread::sleep(pause.clamp(Duration::from_millis(2), Duration::from_millis(100)));
         }
@@ -141,4 +163,13 @@ impl Drop for Ward {
 
 fn pid(id: u32) -> Option<Pid> {
     Pid::from_raw(id as i32)
+}
+
+fn group_of(member: &u32) -> Option<Pid> {
+    pid(Stat::read(*member).ok()?.group)
+}
+
+/// It may have ended.
+fn terminate(id: u32) {
+    let _ = pid(id).map(|pid| kill_process(pid, Signal::TERM));
 }

@@ -37,10 +37,13 @@ impl CpuUse {
 
     pub fn per_request(self, workload: &str, requests: f64) -> [(Row, f64); 4] {
         let row = |metric| Row::new(workload, metric, "s");
+        // Ticks only divide the total. Bare counts tie from round to round, which looks like precision.
+        let ticked = (self.user + self.system).max(f64::MIN_POSITIVE);
+        let part = |seconds: f64| seconds / ticked * self.total / requests;
         [
             (row("cpu").primary(), self.total / requests),
-            (row("user"), self.user / requests),
-            (row("system"), self.system / requests),
+            (row("user"), part(self.user)),
+            (row("system"), part(self.system)),
             (row("softirq"), self.softirq / requests),
         ]
     }

@@ -17,6 +17,9 @@ use crate::error::{Error, Result};
 /// An emulated guest takes up to a minute over a database.
 pub const START_LIMIT: Duration = Duration::from_secs(180);
 
+/// A shell's exit code for a program that it cannot find.
+const NOT_FOUND: i32 = 127;
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Ready {
     Port(Protocol, u16),
@@ -118,10 +121,20 @@ impl Daemon {
                     let left = limit
                         .saturating_sub(start.elapsed())
                         .max(Duration::from_secs(1));
-                    match process::run(&mut ward.shell(line), Some(left)) {
-                        Ok(_) => break,
-                        Err(error) => answer = Some(format!("\n  its last try: {error}")),
-                    }
+                    let mut shell = ward.shell(line);
+                    let output = Capture::of(&mut shell)?;
+                    let failure = match Child::start(&mut shell)?.wait(Some(left)) {
+                        Ok(status) if status.success() => break,
+                        Ok(status) if status.code() == Some(NOT_FOUND) => {
+                            let message = format!("`{line}` cannot tell when the server is ready");
+                            return Err(output.explain(Error::failed(message)).hint(
+                                "check the spelling of its program, and the PATH on the target",
+                            ));
+                        }
+                        Ok(status) => Error::failed(status.to_string()),
+                        Err(error) => error,
+                    };
+                    answer = Some(format!("\n  its last try: {}", output.explain(failure)));
                     format!("pass `{line}`")
                 }
             };

@@ -17,6 +17,7 @@ mod mariadb;
 mod nginx;
 mod options;
 mod own;
+mod pipeline;
 mod postgresql;
 mod redis;
 mod remote_control;

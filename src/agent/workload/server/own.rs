@@ -27,6 +27,9 @@ const CLIENT_LIMIT: std::time::Duration = std::time::Duration::from_secs(600);
 /// In the user's words, it stands for a fresh folder that no other instance has.
 const FOLDER: &str = "@FOLDER@";
 
+/// One of these stands in the log of a server that could not reach or bind an address.
+const NETWORK_WORDS: [&str; 6] = ["connect", "network", "resol", "route", "address", "host"];
+
 /// A run of the client is a slice if it takes less than this, in seconds.
 const LONGEST_SLICE: f64 = 1.0;
 /// About how long all of a server's slices take, or their number where rounds take boots.
@@ -208,12 +211,18 @@ impl OwnService {
             .server
             .as_ref()
             .and_then(|it| it.user.as_ref());
+        let said = error.message.to_lowercase();
+        let has_started = testbed.server_id().is_some();
+        let is_cut_off = has_started || NETWORK_WORDS.iter().any(|word| said.contains(word));
         match user {
             _ if error.kind != ErrorKind::Failed || error.hint.is_some() => error,
             Some(user) if error.message.contains("Permission denied") => error.hint(format!(
                 "the server runs as `{user}`, who must be able to reach its program and its files"
             )),
-            _ if testbed.is_isolated() => error.hint(
+            None if !has_started && said.split(|c: char| !c.is_alphanumeric() && c != '/').any(|word| word == "root") => {
+                error.hint("a server that refuses to run as root needs a `user` (--user)")
+            }
+            _ if testbed.is_isolated() && is_cut_off => error.hint(
                 "server and client ran in a network of their own; a workload with a `setup` line uses the machine's",
             ),
             _ => error,
