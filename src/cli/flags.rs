@@ -233,7 +233,7 @@ fn read(path: &Path) -> Result<String> {
         .and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
     read.bad_input(format_args!("read the experiment file {}", path.display()))
         .map_err(|error| {
-            error.hint("a command to measure goes after `--`, and a workload after -w")
+            error.hint("a command to measure goes after `--`, a shell line after -c, and a workload after -w")
         })?;
     if bytes.len() as u64 > LARGEST_FILE {
         return Err(Error::usage(format!(

@@ -5,6 +5,7 @@ mod bisect;
 mod explain;
 mod flags;
 mod fleet;
+mod hyperfine;
 mod inspect;
 mod limits;
 mod list;
@@ -95,7 +96,11 @@ pub fn main() -> ExitCode {
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(error) if error.use_stderr() => {
-            let _ = error.print();
+            let command = std::env::args_os().nth(1).unwrap_or_default();
+            match hyperfine::translate(&error, &command.to_string_lossy()) {
+                Some(translated) => output::error(&translated),
+                None => drop(error.print()),
+            }
             return code(Exit::BadInput);
         }
         Err(help) => help.exit(),

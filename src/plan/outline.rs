@@ -94,7 +94,11 @@ impl Experiment {
                 labels.set(&factor.name, label);
                 continue;
             }
-            let label_of = |level: &str| public::label(&factor.name, level);
+            let label_of = |level: &str| {
+                let is_list = factor.name.ends_with("PATH") && level.contains(':');
+                let own = own_folder(level, &factor.levels).filter(|_| is_list);
+                public::label(&factor.name, own.unwrap_or(level))
+            };
             let label = label_of(level);
             let alike = Vec::from_iter(factor.levels.iter().filter(|it| label_of(it) == label));
             match alike.iter().position(|other| *other == level) {
@@ -106,6 +110,19 @@ impl Experiment {
         }
         labels
     }
+}
+
+/// The first folder of a search path that not all `levels` have, without its `/bin`.
+fn own_folder<'a>(path: &'a str, levels: &[String]) -> Option<&'a str> {
+    let lacks = |level: &String, folder: &str| level.split(':').all(|it| it != folder);
+    let is_own = |folder: &&str| levels.iter().any(|level| lacks(level, folder));
+    let folder = path.split(':').find(is_own)?;
+    Some(
+        folder
+            .strip_suffix("/bin")
+            .filter(|it| it.len() > 1)
+            .unwrap_or(folder),
+    )
 }
 
 fn public_search(mut search: Search) -> Search {

@@ -253,3 +253,27 @@ fn a_file_says_the_same_and_flags_add_to_it() {
     let flagged = sandbox.run("run lines.toml --vary param.n=77 --show-output");
     flagged.exits(0).says("770");
 }
+
+#[test]
+fn what_hyperfines_users_type_is_pointed_to_its_place() {
+    let sandbox = Sandbox::new();
+    for (typed, hint) in [
+        ("'sleep 1' 'sleep 2'", "-c before each line"),
+        ("'sleep 1'", "after -c"),
+        ("-L N 1,2 -c true", "--vary param.NAME=a,b"),
+        ("--runs=5 -c true", "--rounds"),
+        ("--shell bash -c true", "bash -c"),
+        ("--export-json a.json -c true", "--format json"),
+        ("-w 3 -c true", "--warmup 3"),
+        ("--vary N=1,2 -c 'sleep {N}'", "param.N"),
+    ] {
+        sandbox.run(&format!("run {typed}")).exits(2).says(hint);
+    }
+}
+
+#[test]
+fn a_whole_path_is_labelled_by_its_own_folder() {
+    let paths = "env.PATH=old/bin:/usr/bin:/bin,./new:/usr/bin:/bin";
+    let ran = Sandbox::new().run(&format!("run --rounds 2 --vary {paths} -- true"));
+    ran.exits(0).prints("env.PATH=old → env.PATH=new");
+}

@@ -101,7 +101,13 @@ impl Kind {
             let names = Self::all()
                 .map(|(name, _)| -> &str { name })
                 .chain(hosts.iter().map(String::as_str));
-            Err(suggest::unknown("factor", typed, names))
+            let names = Vec::from_iter(names);
+            let is_far = suggest::nearest(typed, &names).is_none();
+            let unknown = suggest::unknown("factor", typed, names);
+            Err(match is_far && !typed.contains(char::is_lowercase) {
+                true => unknown.hint(format!("param.{typed} stands for {{{typed}}} in a command, and env.{typed} sets a variable")),
+                false => unknown,
+            })
         }
     }
 

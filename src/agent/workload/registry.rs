@@ -99,7 +99,11 @@ pub fn expand(name: &str, options: &BTreeMap<String, String>) -> Result<Vec<Spec
         .collect();
     if members.is_empty() {
         let names = kinds().flat_map(|kind| kind.groups.iter().copied().chain([kind.name]));
-        return Err(suggest::unknown("workload", name, names));
+        let unknown = suggest::unknown("workload", name, names);
+        return Err(match wanted.parse::<u32>() {
+            Ok(runs) => unknown.hint(format!("for runs that do not count, give --warmup {runs}")),
+            Err(_) => unknown,
+        });
     }
     let keys: indexmap::IndexSet<&str> = members
         .iter()

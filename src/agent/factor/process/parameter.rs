@@ -90,6 +90,9 @@ fn expand(text: &str) -> Result<Vec<String>> {
     if values.len() > MOST_LEVELS {
         return Err(refuse(&format!("has more than {MOST_LEVELS} levels")));
     }
+    if values.len() == 1 && first.value != last.value {
+        return Err(refuse("needs a smaller step to reach a second level"));
+    }
     let (width, unit) = (first.width.max(last.width), first.unit);
     let spell = |value: f64| {
         let value = if value.abs() <= hair { 0.0 } else { value };
@@ -124,6 +127,7 @@ mod tests {
         }
         for range in [
             "1..5:0",
+            "0.01..0.05",
             "0..8:x2",
             "1..8:x1",
             "1K..1M",

@@ -19,7 +19,7 @@ use crate::record::{Code, Row, Unit, Work};
 /// The share of a run from which the shell's start is worth a note.
 const NOTABLE_SHELL: f64 = 0.1;
 const SHELL_NOTE: &str = "Each time includes the start of a shell, which the row `shell` shows. It is \
-    over a tenth of some runs, and counts in each change. A line that is one plain command needs no shell.";
+    over a tenth of some runs, and counts in each change. A line that only starts one program needs no shell, but a built-in such as `echo` does.";
 
 pub struct Runner {
     name: String,

@@ -20,7 +20,7 @@ pub fn locate_under(words: &[String], treatment: &Treatment) -> Result<PathBuf> 
         .ok_or_else(|| Error::usage("the command is empty"))?;
     which::which_in(program, path, folder).map_err(|_| {
         let hint = if program.contains(char::is_whitespace) {
-            "a command runs with no shell: give its words apart, or the whole line with -c"
+            "a command runs with no shell: give its words apart, or the whole line with -c; a parameter is one word, unless `eval` splits it"
         } else if treatment.search_path().is_some() && !program.contains('/') {
             "each level of env.PATH is a whole PATH, and must hold the program"
         } else {
