@@ -212,6 +212,7 @@ impl OwnService {
             .as_ref()
             .and_then(|it| it.user.as_ref());
         let said = error.message.to_lowercase();
+        let mut words = said.split(|c: char| !c.is_alphanumeric() && c != '/');
         let has_started = testbed.server_id().is_some();
         let is_cut_off = has_started || NETWORK_WORDS.iter().any(|word| said.contains(word));
         match user {
@@ -219,7 +220,7 @@ impl OwnService {
             Some(user) if error.message.contains("Permission denied") => error.hint(format!(
                 "the server runs as `{user}`, who must be able to reach its program and its files"
             )),
-            None if !has_started && said.split(|c: char| !c.is_alphanumeric() && c != '/').any(|word| word == "root") => {
+            None if !has_started && words.any(|word| word == "root") => {
                 error.hint("a server that refuses to run as root needs a `user` (--user)")
             }
             _ if testbed.is_isolated() && is_cut_off => error.hint(
