@@ -94,6 +94,21 @@ pub struct Sample {
     pub origin: Origin,
 }
 
+impl Sample {
+    /// A run that gave no value.
+    pub fn failure(row: u32, variant: u32) -> Self {
+        Self {
+            row,
+            variant,
+            value: 0.0,
+            round: None,
+            boot: None,
+            failed: 1.0,
+            origin: Origin::default(),
+        }
+    }
+}
+
 /// Which of several pooled sources a sample is from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Origin {

@@ -11,7 +11,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::rows::Rows;
 use crate::error::{Error, Result};
 use crate::prose::list;
-use crate::record::{Dataset, MOST_FAILED, Origin, Row, SIDE, Sample, Warning};
+use crate::record::{Dataset, MOST_FAILED, Row, SIDE, Sample, Warning};
 
 /// No text that is imported holds it.
 const SEPARATOR: char = '\0';
@@ -276,15 +276,7 @@ fn mark_failures(data: &mut Dataset, works: &[Work]) {
                 && warning.touches(workload, &data.variants[variant as usize].levels)
                 && marked.insert(settled)
             {
-                data.samples.push(Sample {
-                    row,
-                    variant,
-                    value: 0.0,
-                    round: None,
-                    boot: None,
-                    failed: 1.0,
-                    origin: Origin::default(),
-                });
+                data.samples.push(Sample::failure(row, variant));
             }
         }
     }

@@ -20,7 +20,7 @@ use crate::record::import::merge::{factor, renumber};
 use crate::record::import::rows::Rows;
 use crate::record::import::text::excerpt;
 use crate::record::import::{number, unit};
-use crate::record::{Better, Code, Dataset, Levels, Origin, Row, Sample, Variant, Warning};
+use crate::record::{Better, Code, Dataset, Levels, Row, Sample, Variant, Warning};
 
 const ROW_COLUMNS: [Column; 6] = [
     Column::Workload,
@@ -114,15 +114,7 @@ impl<'a> TableReader<'a> {
         // As in `timeout`.
         if self.has_dates && !cell(Column::Value).contains(char::is_numeric) {
             let Place { row, variant, .. } = self.place(record, None)?;
-            self.data.samples.push(Sample {
-                row,
-                variant,
-                value: 0.0,
-                round: None,
-                boot: None,
-                failed: 1.0,
-                origin: Origin::default(),
-            });
+            self.data.samples.push(Sample::failure(row, variant));
             return Ok(());
         }
         // A unit may follow the number, where no column gives one.
