@@ -4,9 +4,10 @@ use std::collections::{HashMap, HashSet};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::pipeline::{is_fed, main_process};
+use super::tree::signal;
 use crate::agent::process::{self, Account, Child, Network, Spared, Stat};
 use crate::error::Result;
 
@@ -79,8 +80,8 @@ impl Ward {
             return Vec::new();
         }
         // A stopped process handles no signal and answers no request.
-        for pid in members.into_iter().filter_map(pid) {
-            let _ = kill_process(pid, Signal::CONT);
+        for pid in members {
+            signal(pid, Signal::CONT);
         }
         let (mut faults, grace) = (Vec::new(), humantime::format_duration(self.care.grace));
         match self.care.stop.as_deref().map(|line| self.run_stop(line)) {
@@ -137,7 +138,7 @@ impl Ward {
                 if fed.is_empty() {
                     let _ = kill_process_group(group, Signal::TERM);
                 } else {
-                    others.into_iter().for_each(terminate);
+                    others.into_iter().for_each(|pid| signal(pid, Signal::TERM));
                 }
                 last_fed.extend(fed.into_iter().map(|reader| (reader, Instant::now())));
             }
@@ -148,7 +149,7 @@ impl Ward {
                 members.contains(reader)
             });
             let drained = last_fed.extract_if(|_, at| at.elapsed() > DRAIN);
-            drained.for_each(|(reader, _)| terminate(reader));
+            drained.for_each(|(reader, _)| signal(reader, Signal::TERM));
             let pause = start.elapsed() / 4;
             std::thread::sleep(pause.clamp(Duration::from_millis(2), Duration::from_millis(100)));
         }
@@ -161,15 +162,6 @@ impl Drop for Ward {
     }
 }
 
-fn pid(id: u32) -> Option<Pid> {
-    Pid::from_raw(id as i32)
-}
-
 fn group_of(member: &u32) -> Option<Pid> {
-    pid(Stat::read(*member).ok()?.group)
-}
-
-/// It may have ended.
-fn terminate(id: u32) {
-    let _ = pid(id).map(|pid| kill_process(pid, Signal::TERM));
+    Pid::from_raw(Stat::read(*member).ok()?.group as i32)
 }

@@ -194,6 +194,6 @@ fn network(pid: u32) -> Option<PathBuf> {
 }
 
 /// It may have ended.
-fn signal(pid: u32, signal: Signal) {
+pub fn signal(pid: u32, signal: Signal) {
     let _ = Pid::from_raw(pid as i32).map(|pid| kill_process(pid, signal));
 }
