@@ -96,7 +96,7 @@ impl Experiment {
             }
             let label_of = |level: &str| {
                 let is_list = factor.name.ends_with("PATH") && level.contains(':');
-                let own = own_folder(level, &factor.levels).filter(|_| is_list);
+                let own = is_list.then(|| own_folder(level, &factor.levels)).flatten();
                 public::label(&factor.name, own.unwrap_or(level))
             };
             let label = label_of(level);

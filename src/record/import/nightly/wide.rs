@@ -167,6 +167,7 @@ fn history(lines: &Lines, date: usize, separator: u8) -> Result<Option<History>>
             && !label::is_summary(when)
     };
     let body = Vec::from_iter(lines[1..].iter().filter(is_night));
+    let has_value = header.iter().any(|heading| is_named_value(heading));
     let is_value = |&column: &usize| {
         let heading = header[column].as_str();
         let filled = body
@@ -174,7 +175,7 @@ fn history(lines: &Lines, date: usize, separator: u8) -> Result<Option<History>>
             .map(|(_, cells)| cell(cells, column))
             .filter(|it| !label::is_blank(it));
         let figures = filled.clone().filter(|it| Figure::of(it).is_some()).count();
-        let is_other = header.iter().any(|it| is_named_value(it)) && !is_named_value(heading);
+        let is_other = has_value && !is_named_value(heading);
         let describes = among(FACTS, heading)
             || MACHINES.contains(&&*heading.to_lowercase())
             || label::is_setting(heading);
